@@ -1,0 +1,1 @@
+//! Recordings, tables and saved models, in the formats that people have.

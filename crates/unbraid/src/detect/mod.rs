@@ -1,0 +1,1 @@
+//! Finds rare events in continuous recordings.

@@ -1,0 +1,1 @@
+//! Speech features: frames, LPC cepstra and Mel bands.

@@ -1,0 +1,16 @@
+//! The only home of SIMD, threads and `unsafe`.
+//!
+//! Each kernel is written once, generic over the instruction set, and the best set is chosen at
+//! run time. Each is tested against a plain f64 version at every level that the machine has.
+
+pub(crate) mod aligned;
+pub(crate) mod linalg;
+pub(crate) mod math;
+pub mod parallel;
+pub(crate) mod product;
+mod sample;
+pub(crate) mod simd;
+
+pub use parallel::with_threads;
+pub use sample::Sample;
+pub use simd::instruction_set;

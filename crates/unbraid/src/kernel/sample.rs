@@ -1,0 +1,19 @@
+/// A precision that callers may hold their samples in: `f32` or `f64`.
+pub trait Sample: ndarray::NdFloat + Into<f64> {
+    /// The nearest value of this type.
+    fn from_f64(value: f64) -> Self;
+}
+
+impl Sample for f32 {
+    #[inline(always)]
+    fn from_f64(value: f64) -> Self {
+        value as f32
+    }
+}
+
+impl Sample for f64 {
+    #[inline(always)]
+    fn from_f64(value: f64) -> Self {
+        value
+    }
+}

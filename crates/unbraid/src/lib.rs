@@ -1,0 +1,23 @@
+//! Blind source separation and rare-event learning for multichannel recordings.
+//!
+//! This crate is the mathematics: it touches no file and prints nothing. Arrays are
+//! (samples, channels), in any memory order.
+
+pub mod detect;
+pub mod dsp;
+pub mod features;
+pub mod kernel;
+pub mod learn;
+pub mod separate;
+
+mod error;
+mod progress;
+mod random;
+mod recording;
+mod table;
+
+pub use error::{Error, Result};
+pub use kernel::{Sample, with_threads};
+pub use progress::{Progress, Step};
+pub use recording::{Annotation, Channel, Recording, Role};
+pub use table::{Column, Table, Values};

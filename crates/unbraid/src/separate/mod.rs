@@ -1,0 +1,1 @@
+//! Pulls mixtures apart into their sources.
