@@ -2,6 +2,7 @@
 
 mod commands;
 mod console;
+pub mod report;
 
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
