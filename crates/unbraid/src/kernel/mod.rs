@@ -4,6 +4,8 @@
 //! run time. Each is tested against a plain f64 version at every level that the machine has.
 
 pub(crate) mod aligned;
+pub(crate) mod biquad;
+pub(crate) mod dot;
 pub(crate) mod linalg;
 pub(crate) mod math;
 pub mod parallel;
