@@ -1,1 +1,9 @@
-//! Speech features: frames, LPC cepstra and Mel bands.
+//! Short-time features of sound: Mel bands and LPC cepstra, as (frames, values).
+
+mod frames;
+mod lpcc;
+mod mel;
+
+pub use frames::Framing;
+pub use lpcc::Lpcc;
+pub use mel::{Mel, MelScale, MelStream};

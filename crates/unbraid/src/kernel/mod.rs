@@ -5,13 +5,17 @@
 
 pub(crate) mod aligned;
 pub(crate) mod biquad;
+pub(crate) mod descent;
 pub(crate) mod dot;
+pub(crate) mod layers;
 pub(crate) mod linalg;
 pub(crate) mod math;
 pub mod parallel;
+pub(crate) mod patches;
 pub(crate) mod product;
 mod sample;
 pub(crate) mod simd;
+pub(crate) mod spectra;
 
 pub use parallel::with_threads;
 pub use sample::Sample;

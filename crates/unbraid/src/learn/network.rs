@@ -1,0 +1,202 @@
+//! A network's weights, and what can be asked of them.
+
+use ndarray::{Array2, ArrayView2, ShapeBuilder};
+use rand::RngExt;
+use serde::{Deserialize, Serialize};
+
+use super::architecture::{Architecture, Layer, Stage};
+use super::pass::Pass;
+use crate::error::ensure;
+use crate::kernel::aligned::Aligned;
+use crate::kernel::layers::Activation;
+use crate::kernel::parallel;
+use crate::random::seeded;
+use crate::{Error, Result};
+
+/// Examples that a network draws by number, so that none is copied before it is needed.
+pub trait Examples: Sync {
+    /// Values in each frame.
+    fn width(&self) -> usize;
+
+    /// The number of frames in an example, before any variation.
+    fn frames(&self, example: usize) -> usize;
+
+    /// Appends an example's frames to `out`. In training, `variation` is a fresh seed from which
+    /// the example may be varied at random.
+    fn append(&self, example: usize, variation: Option<u64>, out: &mut Vec<f32>);
+}
+
+/// A time-delay network or an MLP.
+///
+/// ```
+/// use unbraid::learn::{Activation, Architecture, Layer, Network, Pass};
+///
+/// let layers = vec![Layer::delay(8, 3, 1, 1), Layer::delay(2, 5, 2, 1)];
+/// let shape = Architecture { inputs: 4, layers, activation: Activation::Relu, padded: false };
+/// assert_eq!(shape.reach(), 11);
+/// let network = Network::new(shape, 0)?;
+/// assert_eq!(network.scan(&[0.5; 4 * 100], &mut Pass::default()).dim(), (90, 2));
+/// # Ok::<(), unbraid::Error>(())
+/// ```
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(into = "Saved", try_from = "Saved")]
+pub struct Network {
+    architecture: Architecture,
+    pub(super) stages: Vec<Stage>,
+    pub(super) numbers: Aligned,
+}
+
+/// The saved form, which does not depend on the layout in memory.
+#[derive(PartialEq, Serialize, Deserialize)]
+struct Saved {
+    architecture: Architecture,
+    weights: Vec<Array2<f32>>,
+}
+
+impl Network {
+    /// A network with random weights, scaled as by He for ReLU and as by Glorot otherwise.
+    pub fn new(architecture: Architecture, seed: u64) -> Result<Self> {
+        let mut network = Self::zeros(architecture)?;
+        let mut random = seeded(seed, 0);
+        for stage in network.stages.iter().filter(|stage| stage.pooling.is_none()) {
+            let depth = stage.windows.depth();
+            let fan =
+                depth + if stage.activation == Some(Activation::Relu) { 0 } else { stage.units };
+            let limit = (6.0 / fan as f32).sqrt();
+            for row in network.numbers[stage.weights()].chunks_mut(stage.step()).take(depth) {
+                row[..stage.units].fill_with(|| limit * (2.0 * random.random::<f32>() - 1.0));
+            }
+        }
+        Ok(network)
+    }
+
+    fn zeros(architecture: Architecture) -> Result<Self> {
+        let stages = architecture.stages()?;
+        let numbers = Aligned::zeros(stages.last().map_or(0, |stage| stage.biases().end));
+        Ok(Self { architecture, stages, numbers })
+    }
+
+    /// A network with the given [`weights`](Self::weights).
+    pub fn from_weights(architecture: Architecture, weights: &[Array2<f32>]) -> Result<Self> {
+        let mut stages = architecture.stages()?;
+        stages.retain(|stage| stage.pooling.is_none());
+        let shapes = stages.iter().map(|stage| (stage.windows.depth() + 1, stage.units));
+        ensure!(
+            shapes.eq(weights.iter().map(Array2::dim)),
+            Input,
+            "the weights do not fit the layers"
+        );
+        let mut network = Self::zeros(architecture)?;
+        for (stage, weights) in stages.iter().zip(weights) {
+            for (start, row) in row_starts(stage).zip(weights.rows()) {
+                network.numbers[start..].iter_mut().zip(row).for_each(|(to, from)| *to = *from);
+            }
+        }
+        ensure!(network.is_finite(), Input, "some weights are not finite");
+        Ok(network)
+    }
+
+    /// For each layer but pooling: a column for each unit, with a row for each value of its window,
+    /// frame by frame, and a last row of biases.
+    pub fn weights(&self) -> Vec<Array2<f32>> {
+        let of = |stage: &Stage| {
+            let starts: Vec<usize> = row_starts(stage).collect();
+            let shape = (starts.len(), stage.units);
+            Array2::from_shape_fn(shape, |(row, unit)| self.numbers[starts[row] + unit])
+        };
+        self.stages.iter().filter(|stage| stage.pooling.is_none()).map(of).collect()
+    }
+
+    /// The layers.
+    pub fn architecture(&self) -> &Architecture {
+        &self.architecture
+    }
+
+    pub(super) fn is_finite(&self) -> bool {
+        self.numbers.iter().fold(true, |finite, number| finite & number.is_finite())
+    }
+
+    /// The same unpadded network with its strides turned into dilations, so that it answers at every frame.
+    pub fn unstrided(&self) -> Self {
+        let (mut architecture, mut spacing) = (self.architecture.clone(), 1);
+        for layer in &mut architecture.layers {
+            if let Layer::Delay(delay) = layer {
+                delay.dilation = if delay.window == 1 { 1 } else { delay.dilation * spacing };
+                spacing *= std::mem::replace(&mut delay.stride, 1);
+            }
+        }
+        let stages = architecture.stages().expect("the reach and the weights are unchanged");
+        Self { architecture, stages, numbers: self.numbers.clone() }
+    }
+
+    /// Multiplications in a forward pass over one example of this many frames.
+    pub(super) fn work(&self, mut frames: usize) -> usize {
+        let mut work = 0;
+        for stage in &self.stages {
+            frames = if stage.pooling.is_some() { 1 } else { stage.windows.count(frames) };
+            work += frames * stage.weights().len();
+        }
+        work
+    }
+
+    /// The outputs, (examples, outputs), for the `chosen` examples.
+    ///
+    /// # Panics
+    /// If the examples' width is not the network's, or an example does not end as one frame.
+    pub fn outputs(&self, examples: &dyn Examples, chosen: &[usize]) -> Array2<f32> {
+        const JOB_WORK: usize = 1 << 23;
+        let units = self.architecture.outputs();
+        let mut outputs = vec![0.0; chosen.len() * units];
+        let work = chosen.first().map_or(1, |&first| self.work(examples.frames(first)));
+        let job = JOB_WORK.div_ceil(work.max(1)).next_multiple_of(8);
+        let jobs = chosen.chunks(job).zip(outputs.chunks_mut(job * units));
+        parallel::map_with(jobs, Pass::default, |pass, (mut chosen, outputs)| {
+            let mut outputs = outputs.chunks_mut(units);
+            while !chosen.is_empty() {
+                let taken = pass.fill(examples, chosen.iter().map(|&example| (example, None)));
+                let (rows, lengths, _) = pass.forward(self);
+                assert!(lengths.iter().all(|&rows| rows == 1), "an example must end as one frame");
+                for (row, out) in rows.chunks(rows.len() / taken).zip(&mut outputs) {
+                    out.copy_from_slice(&row[..units]);
+                }
+                chosen = &chosen[taken..];
+            }
+        });
+        Array2::from_shape_vec((chosen.len(), units), outputs).expect("the length fits the shape")
+    }
+
+    /// Runs the layers along `frames`, leaving out any pooling, and returns (windows, outputs).
+    /// Unpadded, a window's outputs do not depend on how a signal is cut into blocks.
+    pub fn scan<'a>(&self, frames: &[f32], pass: &'a mut Pass) -> ArrayView2<'a, f32> {
+        let (last, values) = (self.stages[self.stages.len() - 1], pass.scan(self, frames));
+        let (rows, units) = (values.len() / last.step(), last.units);
+        let strides = if rows == 0 { (0, 0) } else { (last.step(), 1) };
+        ArrayView2::from_shape((rows, units).strides(strides), values).expect("the rows fit")
+    }
+}
+
+/// Where each row of a stage's weights starts, the biases last.
+fn row_starts(stage: &Stage) -> impl Iterator<Item = usize> {
+    let weights = stage.weights().step_by(stage.step()).take(stage.windows.depth());
+    weights.chain([stage.biases().start])
+}
+
+impl PartialEq for Network {
+    fn eq(&self, other: &Self) -> bool {
+        self.architecture == other.architecture && *self.numbers == *other.numbers
+    }
+}
+
+impl From<Network> for Saved {
+    fn from(network: Network) -> Self {
+        Self { weights: network.weights(), architecture: network.architecture }
+    }
+}
+
+impl TryFrom<Saved> for Network {
+    type Error = Error;
+
+    fn try_from(saved: Saved) -> Result<Self> {
+        Self::from_weights(saved.architecture, &saved.weights)
+    }
+}
