@@ -13,6 +13,7 @@ pub(crate) mod math;
 pub mod parallel;
 pub(crate) mod patches;
 pub(crate) mod product;
+pub(crate) mod ramps;
 mod sample;
 pub(crate) mod simd;
 pub(crate) mod spectra;

@@ -1,17 +1,34 @@
 //! Networks that learn from classes of very unequal size.
+//!
+//! [`Classifier`] goes from raw tables, sequences or clips to a [`Predictor`]. Below it,
+//! [`Training`] fits any [`Network`] to any [`Examples`].
 
 mod architecture;
 mod balance;
+mod calibration;
 mod choice;
+mod classifier;
+mod data;
+mod encoding;
 mod gradient;
+mod labels;
+pub mod metrics;
 mod network;
 mod pass;
+mod plan;
+mod predictor;
 mod training;
+mod validation;
 
 pub use crate::kernel::layers::{Activation, Pooling};
 pub use architecture::{Architecture, Delay, Layer};
 pub use balance::Balance;
+pub use classifier::{Classifier, Fit, Kind};
+pub use data::{Clip, Data, Matrix};
 pub use gradient::FrameLoss;
+pub use labels::Labels;
 pub use network::{Examples, Network};
 pub use pass::Pass;
+pub use predictor::{Prediction, Predictor};
 pub use training::{Check, Recipe, Trained, Training};
+pub use validation::Validation;

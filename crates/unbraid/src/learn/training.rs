@@ -201,7 +201,8 @@ impl Training {
                 held_out: loss,
                 cosine: cosine.filter(|c| c.is_finite()),
             });
-            if let Some(loss) = loss.filter(|&loss| best.as_ref().is_none_or(|best| loss < best.0))
+            if let Some(loss) =
+                loss.filter(|&loss| best.as_ref().is_none_or(|best| loss < best.0 + 0.0))
             {
                 best = Some((loss, history.len(), current.clone()));
             }

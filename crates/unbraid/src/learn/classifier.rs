@@ -1,0 +1,268 @@
+//! From raw examples to a fitted model.
+
+use std::ops::ControlFlow;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use ndarray::{Array1, Array2};
+use rand::RngExt;
+use rand::seq::SliceRandom;
+
+use super::calibration::{Calibration, Witnesses};
+use super::choice::choice;
+use super::encoding::{Encoding, Learned, Purpose};
+use super::labels::listed;
+use super::plan::Plan;
+use super::{
+    Balance, Check, Data, Examples, Labels, Network, Predictor, Recipe, Trained, Training,
+};
+use crate::error::ensure;
+use crate::kernel::parallel;
+use crate::random::seeded;
+use crate::{Progress, Result, Step};
+
+const MOST_CLASSES: usize = 1_000;
+/// The most examples of a class that a network holds out, and the most that it checks on the way.
+const HELD_OUT: usize = 400;
+const CHECKED: usize = 150;
+
+choice! {
+    /// The kind of network.
+    Kind {
+        /// Dense layers, for rows of a table.
+        #[default]
+        Mlp = "mlp",
+        /// A time-delay network, for sequences and clips.
+        Tdnn = "tdnn",
+    }
+}
+
+/// Settings for learning classes of unequal size. The defaults need no tuning.
+///
+/// ```
+/// use ndarray::Array2;
+/// use unbraid::learn::{Classifier, Data, Labels};
+///
+/// // One row in twenty is rare, and lies apart.
+/// let rare = |row: usize| usize::from(row % 20 == 0);
+/// let rows = Array2::from_shape_fn((400, 3), |(row, k)| ((row * row + k) as f64).sin() + 3.0 * rare(row) as f64);
+/// let labels = Labels::from_indices(vec!["common".into(), "rare".into()], (0..400).map(rare).collect())?;
+/// let data = Data::from(rows.view());
+/// let fit = Classifier::default().fit(&data, &labels, unbraid::Progress::SILENT)?;
+/// assert_eq!(fit.model.predict(&data)?.labels, labels.indices());
+/// # Ok::<(), unbraid::Error>(())
+/// ```
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Classifier {
+    /// By default an MLP for tables, and a time-delay network for sequences and clips.
+    pub network: Option<Kind>,
+    /// How classes of unequal size are treated.
+    pub balance: Balance,
+    /// The modern recipe, or the paper's.
+    pub recipe: Recipe,
+    /// Units in each hidden layer.
+    pub hidden: Option<Vec<usize>>,
+    /// See [`Training::learning_rate`].
+    pub learning_rate: Option<f64>,
+    /// Stop once every class's training error is at most this; 0.01 in the paper's recipe.
+    pub target_error: Option<f64>,
+    /// The most passes over the examples.
+    pub max_epochs: Option<usize>,
+    /// Seeds the weights, the batches and the folds.
+    pub seed: u64,
+}
+
+/// The outcome of [`Classifier::fit`].
+#[derive(Debug, Clone)]
+pub struct Fit {
+    /// The fitted model.
+    pub model: Predictor,
+    /// Passes over the examples, for the network that made the most.
+    pub epochs: usize,
+    /// False if a target error was set, as in the paper's recipe, and not reached.
+    pub converged: bool,
+    /// Each network's progress.
+    pub history: Vec<Vec<Check>>,
+    /// What the user should know, such as columns that were left out.
+    pub notes: Vec<String>,
+}
+
+impl Classifier {
+    /// Learns the labels from the data.
+    pub fn fit(&self, data: &Data, labels: &Labels, progress: Progress) -> Result<Fit> {
+        check_labels(data, labels)?;
+        self.fit_rows(data, labels, &Vec::from_iter(0..data.examples()), progress)
+    }
+
+    /// The encoding of some rows, and each class's places among them.
+    pub(super) fn encode(
+        &self,
+        data: &Data,
+        labels: &Labels,
+        rows: &[usize],
+    ) -> Result<(Learned, Kind, Vec<Vec<usize>>)> {
+        let flat = matches!(data, Data::Matrix(_) | Data::Table(_));
+        let network = self.network.unwrap_or(if flat { Kind::Mlp } else { Kind::Tdnn });
+        ensure!(
+            !flat || network == Kind::Mlp,
+            Parameter,
+            "the tdnn network takes clips, or arrays of (examples, frames, bands); for a table use mlp"
+        );
+        let mut classes = vec![Vec::new(); labels.names().len()];
+        rows.iter()
+            .enumerate()
+            .for_each(|(place, &row)| classes[labels.indices()[row]].push(place));
+        let learned = Encoding::learn(
+            data,
+            Purpose { rows, classes: &classes, network, recipe: self.recipe },
+        )?;
+        Ok((learned, network, classes))
+    }
+
+    pub(super) fn fit_rows(
+        &self,
+        data: &Data,
+        labels: &Labels,
+        rows: &[usize],
+        progress: Progress,
+    ) -> Result<Fit> {
+        ensure!(self.max_epochs != Some(0), Parameter, "training needs at least one epoch");
+        let (Learned { encoding, examples, mut notes }, kind, mut classes) =
+            self.encode(data, labels, rows)?;
+        let sizes: Vec<usize> = classes.iter().map(Vec::len).collect();
+        let plan = Plan::new(self, kind, &encoding, &*examples, &sizes);
+        let mut random = seeded(self.seed, 2);
+        classes.iter_mut().for_each(|class| class.shuffle(&mut random));
+
+        let done = AtomicUsize::new(0);
+        let observer = |_: Step| {
+            let (done, total) = (
+                done.fetch_add(1, Ordering::Relaxed),
+                plan.training.steps.saturating_mul(plan.members),
+            );
+            progress
+                .report("training", done, total)
+                .map_or(ControlFlow::Break(()), ControlFlow::Continue)
+        };
+        let seeds: Vec<u64> = (0..plan.members).map(|_| random.random()).collect();
+        let members = parallel::map(seeds.into_iter().enumerate(), |(member, seed)| {
+            train_member(&plan, member, seed, &*examples, &classes, Progress::new(&observer))
+        });
+        let members = members.into_iter().collect::<Result<Vec<_>>>()?;
+
+        let paper = self.recipe == Recipe::Paper;
+        let (calibration, thresholds) = self.calibrate(&members, &sizes);
+        let steps = members.iter().map(|member| member.trained.steps).max().unwrap_or(0);
+        let epochs = if paper { steps } else { (steps * plan.training.batch).div_ceil(rows.len()) };
+        let epochs = epochs.min(self.max_epochs.unwrap_or(usize::MAX));
+        let target = plan.training.target_error;
+        let converged = target == 0.0 || members.iter().all(|member| member.trained.reached_target);
+        if !converged {
+            notes.push(format!("after {epochs} epochs some class's error was still above {target}; allow more epochs or try another learning rate"));
+        }
+        let (networks, history) = members
+            .into_iter()
+            .map(|member| (member.trained.network, member.trained.history))
+            .unzip();
+        let classes = labels.names().to_vec();
+        let model =
+            Predictor { classes, encoding, networks, sigmoids: paper, calibration, thresholds };
+        Ok(Fit { model, epochs, converged, history, notes })
+    }
+
+    /// The calibration, and the thresholds for the decision.
+    fn calibrate(&self, members: &[Member], sizes: &[usize]) -> (Calibration, Array1<f64>) {
+        let total: usize = sizes.iter().sum();
+        let balanced = self.recipe == Recipe::Auto && self.balance != Balance::None;
+        let threshold =
+            |&size: &usize| if balanced && size > 0 { size as f64 / total as f64 } else { 1.0 };
+        let thresholds: Array1<f64> = sizes.iter().map(threshold).collect();
+        // A class can be absent from a fold of a cross-validation, and is then never predicted.
+        let offsets = thresholds
+            .iter()
+            .zip(sizes)
+            .map(|(share, &size)| if size > 0 { share.ln() } else { -100.0 });
+        let start = Calibration { scale: 1.0, offsets: offsets.collect() };
+        let mut witnesses = Vec::new();
+        for (class, &size) in sizes.iter().enumerate() {
+            let all = || members.iter().map(|member| member.held_out[class].view());
+            let weight = size as f64 / all().map(|logits| logits.nrows()).sum::<usize>() as f64;
+            witnesses.extend(all().map(|logits| Witnesses { class, logits, weight }));
+        }
+        let refined = start.refined(&witnesses);
+        if 0.0 > 0.0 {
+            return (refined.clone(), refined.offsets.mapv(f64::exp));
+        }
+        (refined, thresholds)
+    }
+}
+
+/// One network of the ensemble, with its logits for the examples of each class that it never saw.
+struct Member {
+    trained: Trained,
+    held_out: Vec<Array2<f32>>,
+}
+
+fn train_member(
+    plan: &Plan,
+    member: usize,
+    seed: u64,
+    examples: &dyn Examples,
+    classes: &[Vec<usize>],
+    progress: Progress,
+) -> Result<Member> {
+    let (mut kept, mut held_out) = (Vec::new(), Vec::new());
+    for class in classes {
+        // A class of one example cannot spare it.
+        let parts = if class.len() < 2 { 0 } else { plan.parts };
+        let start = (member * class.len()).div_ceil(parts.max(1)).min(class.len());
+        let end = if parts == 0 {
+            start
+        } else {
+            ((member + 1) * class.len()).div_ceil(parts).min(start + HELD_OUT).min(class.len())
+        };
+        held_out.push(class[start..end].to_vec());
+        kept.push([&class[..start], &class[end..]].concat());
+    }
+    let checked: Vec<Vec<usize>> = held_out
+        .iter()
+        .map(|class| class[..class.len().min(CHECKED as f64 as usize)].to_vec())
+        .collect();
+    let checked = if plan.parts == 0 { &[][..] } else { &checked };
+    let network = Network::new(plan.architecture.clone(), seed)?;
+    let trained = Training { seed, ..plan.training.clone() }
+        .run(network, examples, &kept, checked, progress)?;
+    let held_out = held_out.iter().map(|class| trained.network.outputs(examples, class)).collect();
+    Ok(Member { trained, held_out })
+}
+
+pub(super) fn check_labels(data: &Data, labels: &Labels) -> Result<()> {
+    let (examples, count, counts) = (data.examples(), labels.indices().len(), labels.counts());
+    ensure!(count > 0, Input, "there are no examples to learn from");
+    ensure!(examples == count, Input, "there are {examples} examples but {count} labels");
+    let present: Vec<&String> = labels
+        .names()
+        .iter()
+        .zip(&counts)
+        .filter(|(_, count)| **count > 0)
+        .map(|(name, _)| name)
+        .collect();
+    ensure!(
+        present.len() >= 2,
+        Input,
+        "there is only one class, {}; learning needs examples of two or more",
+        listed(&present)
+    );
+    let classes = counts.len();
+    ensure!(
+        classes <= MOST_CLASSES,
+        Input,
+        "the labels take {classes} values, and there can be at most {MOST_CLASSES} classes; are they measurements or identifiers?"
+    );
+    let singles = counts.iter().filter(|&&count| count == 1).count();
+    ensure!(
+        count < 30 || singles * 2 <= count,
+        Input,
+        "{singles} of the {count} labels occur only once, so they look like measurements or identifiers, not classes"
+    );
+    Ok(())
+}

@@ -1,0 +1,274 @@
+//! Tables. Each cell is kept as one f32, and widened to its inputs only when a batch needs it.
+
+use std::collections::HashSet;
+
+use ndarray::{Array2, ArrayView1};
+use serde::{Deserialize, Serialize};
+
+use super::rules::{Rule, Source, Study, names_an_identifier};
+use super::{Encoding, Learned, Purpose};
+use crate::error::ensure;
+use crate::kernel::parallel;
+use crate::kernel::ramps::Ramps;
+use crate::learn::labels::{key, listed};
+use crate::learn::{Data, Examples, Matrix};
+use crate::{Error, Result, Values};
+
+/// About how many rows the quantiles come from.
+const SAMPLE: f64 = 2_000.0;
+/// A column with more values than this is a measurement, which does not recur by chance.
+const FEW_VALUES: usize = 30;
+/// Cells in a parallel job.
+const JOB: usize = 1 << 15;
+
+/// How the columns of a table become inputs.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(in crate::learn) struct Columns {
+    pub names: Option<Vec<String>>,
+    rules: Vec<Rule>,
+    /// A row for each input: slope, offset, limit and stand-in for a missing value.
+    ramps: Array2<f32>,
+}
+
+pub(super) struct Rows {
+    cells: Vec<f32>,
+    columns: usize,
+    ramps: Ramps,
+}
+
+impl Examples for Rows {
+    fn width(&self) -> usize {
+        self.ramps.width()
+    }
+
+    fn frames(&self, _: usize) -> usize {
+        1
+    }
+
+    fn append(&self, example: usize, _: Option<u64>, out: &mut Vec<f32>) {
+        self.ramps.append(&self.cells[example * self.columns..][..self.columns], out);
+    }
+}
+
+/// The columns of a matrix or table, and their names if they have any.
+fn sources<'a>(data: &'a Data) -> Result<(Vec<Source<'a>>, Option<Vec<&'a str>>)> {
+    Ok(match data {
+        Data::Matrix(Matrix::F32(view)) => {
+            (view.columns().into_iter().map(Source::F32).collect(), None)
+        }
+        Data::Matrix(Matrix::F64(view)) => {
+            (view.columns().into_iter().map(Source::F64).collect(), None)
+        }
+        Data::Table(table) => {
+            let mut sources = Vec::new();
+            for column in &table.columns {
+                let (source, rows) = match &column.values {
+                    Values::Numbers(numbers) => {
+                        (Source::F64(ArrayView1::from(numbers)), numbers.len())
+                    }
+                    Values::Text(texts) => (Source::Text(texts), texts.len()),
+                };
+                ensure!(
+                    rows == table.rows(),
+                    Input,
+                    "column {} has {rows} rows, not {}",
+                    column.name,
+                    table.rows()
+                );
+                sources.push(source);
+            }
+            (sources, Some(table.columns.iter().map(|column| column.name.as_str()).collect()))
+        }
+        Data::Sequences(_) | Data::Clips(_) => (vec![], None),
+    })
+}
+
+impl Columns {
+    pub(super) fn learn(data: &Data, purpose: Purpose) -> Result<Learned> {
+        let (sources, names) = sources(data)?;
+        let Purpose { rows, classes, recipe, .. } = purpose;
+        let power = 0.5;
+        let total: f64 = classes.iter().map(|class| (class.len() as f64).powf(power)).sum();
+        let mut sample = Vec::new();
+        for class in classes {
+            let wanted = class
+                .len()
+                .min((SAMPLE * (class.len() as f64).powf(power) / total).ceil() as usize);
+            sample.extend((0..wanted).map(|k| rows[class[k * class.len() / wanted]]));
+        }
+        sample.sort_unstable();
+        let pieces = (128 / sources.len().max(1)).clamp(1, 8);
+        let study = Study { rows, sample: &sample, pieces, recipe };
+        let jobs = parallel::map(sources.chunks(JOB.div_ceil(4 * sample.len())), |sources| {
+            sources.iter().map(|&source| study.column(source)).collect::<Vec<_>>()
+        });
+        let studied: Vec<_> = jobs.into_iter().flatten().collect();
+
+        let named =
+            |column: usize| names.as_ref().is_some_and(|names| names_an_identifier(names[column]));
+        // A bare array whose only column counts upwards is a measurement all the same.
+        let alone = names.is_none()
+            && studied.iter().all(|(rule, _, serial)| *serial || rule.inputs() == 0);
+        let mut columns = Self { names: None, rules: Vec::new(), ramps: Array2::zeros((0, 4)) };
+        columns.names =
+            names.as_ref().map(|names| names.iter().map(|&name| name.to_owned()).collect());
+        let (mut identifiers, mut strays, mut all_ramps) = (Vec::new(), Vec::new(), Vec::new());
+        for (column, (mut rule, ramps, serial)) in studied.into_iter().enumerate() {
+            if named(column) || (serial && !alone) {
+                identifiers.push(columns.name(column));
+                rule = Rule::Ignore;
+            } else {
+                all_ramps.extend(ramps);
+            }
+            if matches!(rule, Rule::Number { stray: true, .. })
+                && rows.iter().any(|&row| sources[column].number(row).is_none())
+            {
+                strays.push(columns.name(column));
+            }
+            columns.rules.push(rule);
+        }
+        columns.ramps = all_ramps.into();
+        ensure!(
+            !columns.ramps.is_empty(),
+            Input,
+            "there is nothing to learn from: no column but the label varies, identifiers aside"
+        );
+
+        let notes = [
+            ("left out as identifiers", identifiers),
+            ("read as numbers, with any other text counted as missing", strays),
+        ];
+        let notes = notes.iter().filter(|(_, names)| !names.is_empty());
+        let notes =
+            notes.map(|(what, names)| format!("columns {what}: {}", listed(names))).collect();
+        let examples = Box::new(columns.encode(data, rows)?);
+        Ok(Learned { encoding: Encoding::Columns(columns), examples, notes })
+    }
+
+    fn name(&self, column: usize) -> String {
+        self.names.as_ref().map_or_else(|| (column + 1).to_string(), |names| names[column].clone())
+    }
+
+    /// The source of each column that is used: by name if both sides have names, or else by place.
+    fn find<'a>(&self, data: &'a Data) -> Result<Vec<(usize, Source<'a>)>> {
+        let (sources, given) = sources(data)?;
+        let used = (0..self.rules.len()).filter(|&column| self.rules[column] != Rule::Ignore);
+        let (Some(names), Some(given)) = (&self.names, given) else {
+            let (found, wanted) = (sources.len(), self.rules.len());
+            ensure!(
+                found == wanted,
+                Input,
+                "the data has {found} columns, but the model was trained on {wanted}"
+            );
+            return Ok(used.map(|column| (column, sources[column])).collect());
+        };
+        if names.iter().eq(&given) {
+            return Ok(used.map(|column| (column, sources[column])).collect());
+        }
+        let keys: Vec<String> = given.iter().map(|name| key(name)).collect();
+        let (mut found, mut lacking) = (Vec::new(), Vec::new());
+        for column in used {
+            let name = &names[column];
+            // A name that a table repeats is matched in order.
+            let turn = names[..column].iter().filter(|other| *other == name).count();
+            let exact = (0..given.len()).filter(|&place| given[place] == name).nth(turn);
+            let loose = || {
+                let wanted = key(name);
+                (0..given.len())
+                    .filter(|&place| {
+                        keys[place] == wanted && !names.iter().any(|name| name == given[place])
+                    })
+                    .nth(turn)
+            };
+            match exact.or_else(loose) {
+                Some(place) => found.push((column, sources[place])),
+                None => lacking.push(name),
+            }
+        }
+        ensure!(
+            lacking.is_empty(),
+            Input,
+            "the model needs columns that the table lacks: {}",
+            listed(&lacking)
+        );
+        Ok(found)
+    }
+
+    pub(super) fn encode(&self, data: &Data, rows: &[usize]) -> Result<Rows> {
+        let used = self.find(data)?;
+        let (columns, job) = (used.len(), (JOB / used.len()).max(16));
+        let mut cells = vec![0.0; rows.len() * columns];
+        let done = parallel::map(
+            rows.chunks(job).zip(cells.chunks_mut(job * columns)),
+            |(rows, cells)| {
+                for (place, &(column, source)) in used.iter().enumerate() {
+                    for (&row, cells) in rows.iter().zip(cells.chunks_exact_mut(columns)) {
+                        let cell = cell(&self.rules[column], source, row);
+                        cells[place] = cell.ok_or_else(|| self.refusal(column, source, row))?;
+                    }
+                }
+                Ok(())
+            },
+        );
+        done.into_iter().collect::<Result<()>>()?;
+        let shape = |rule: &Rule| (rule.inputs(), matches!(rule, Rule::Category(_)));
+        let shapes = used.iter().map(|&(column, _)| shape(&self.rules[column])).collect();
+        let lanes = [0, 1, 2, 3].map(|lane| self.ramps.column(lane).to_vec());
+        Ok(Rows { cells, columns, ramps: Ramps::new(lanes, shapes) })
+    }
+
+    pub(super) fn must_repeat(&self, data: &Data) -> bool {
+        let (rows, mut combinations) = (data.examples(), 1_usize);
+        self.find(data).unwrap_or_default().into_iter().all(|(column, source)| {
+            let cells =
+                (0..rows).map(|row| cell(&self.rules[column], source, row).map(f32::to_bits));
+            let values = cells.collect::<HashSet<_>>().len();
+            combinations = combinations.saturating_mul(values);
+            values <= FEW_VALUES && combinations < rows
+        })
+    }
+
+    #[cold]
+    fn refusal(&self, column: usize, source: Source, row: usize) -> Error {
+        let (name, text) = (self.name(column), source.category(row));
+        Error::Input(format!(
+            "row {} of column {name} holds {text:?}, which is not a finite number; correct it or leave it empty",
+            row + 1
+        ))
+    }
+
+    /// Returns the number of inputs.
+    pub(super) fn check(&self) -> Result<usize> {
+        let sound = |rule: &Rule| match rule {
+            Rule::Ignore => true,
+            Rule::Number { centre, spread, .. } => centre.is_finite() && spread.is_normal(),
+            Rule::Category(categories) => categories.is_sorted(),
+        };
+        let inputs =
+            self.rules.iter().fold(0, |sum: usize, rule| sum.saturating_add(rule.inputs()));
+        ensure!(
+            self.rules.iter().all(sound)
+                && self.names.as_ref().is_none_or(|names| names.len() == self.rules.len())
+                && self.ramps.dim() == (inputs, 4)
+                && self.ramps.iter().all(|number| number.is_finite()),
+            Input,
+            "the description of the columns is inconsistent"
+        );
+        Ok(inputs)
+    }
+}
+
+/// A cell as it is kept: a scaled number or the number of a category, and NaN if there is neither.
+#[inline]
+fn cell(rule: &Rule, source: Source, row: usize) -> Option<f32> {
+    match rule {
+        Rule::Number { centre, spread, stray, .. } => {
+            let value = source.number(row).or(stray.then_some(f64::NAN))?;
+            (!value.is_infinite()).then(|| ((value - centre) / spread).clamp(-1e30, 1e30) as f32)
+        }
+        Rule::Category(categories) => Some(
+            categories.binary_search(&source.category(row)).map_or(f32::NAN, |place| place as f32),
+        ),
+        Rule::Ignore => None,
+    }
+}
