@@ -28,6 +28,9 @@ pub struct Channel {
     /// The step between the values that the file could store, in physical units, where the file
     /// stores whole numbers.
     pub resolution: Option<f64>,
+    /// The channel's own rate, where that is below the recording's. Each of its samples is then
+    /// held until the next.
+    pub rate: Option<f64>,
 }
 
 /// What a channel holds. Only sensors and microphones are separated unless others are named.
@@ -38,7 +41,7 @@ pub enum Role {
     Sensor,
     /// Sound, scaled to ±1.
     Audio,
-    /// The time of each sample, in seconds.
+    /// The time of each sample, in the channel's unit; dates count seconds since 1970.
     Time,
     /// Triggers, status bits, counters, or a signal recorded at another rate.
     Auxiliary,

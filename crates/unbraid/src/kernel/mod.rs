@@ -10,6 +10,7 @@ pub(crate) mod dot;
 pub(crate) mod layers;
 pub(crate) mod linalg;
 pub(crate) mod math;
+pub mod memory;
 pub mod parallel;
 pub(crate) mod patches;
 pub(crate) mod product;

@@ -1,0 +1,9 @@
+//! What the binary formats share.
+
+mod encoding;
+mod input;
+mod packed;
+
+pub use encoding::{Encoding, Kind, Scale, nearest};
+pub use input::{Input, read_limited};
+pub use packed::{Packed, write_frames};

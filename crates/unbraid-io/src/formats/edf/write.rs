@@ -1,0 +1,263 @@
+//! Writing EDF+C and BDF+C, with a range of its own for each channel.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::ops::Range;
+use std::path::Path;
+
+use ndarray::{ArrayView2, CowArray, Ix2, s};
+use unbraid::kernel::parallel;
+use unbraid::{Annotation, Channel, Recording};
+
+use super::calibration::{Calibration, spell};
+use super::header::{self, Header};
+use super::{MISSING, PADDING, annotations};
+use crate::binary::{Encoding, Input, Packed, Scale, nearest, write_frames};
+use crate::error::ensure;
+use crate::source::{Notes, Sink, extents, frames_in_cache};
+
+/// The most bytes of samples in a record, as the standard advises.
+const RECORD_BYTES: usize = 61_440;
+
+/// Fetches some frames. The header needs every channel's range, so each is fetched twice.
+type Fetch<'a> = dyn Fn(Range<usize>) -> io::Result<CowArray<'a, f64, Ix2>> + Sync + 'a;
+
+pub fn write(recording: &Recording, encoding: Encoding, out: &mut File, notes: &mut Notes) -> io::Result<()> {
+    let fetch = |frames: Range<usize>| Ok(recording.data.slice(s![frames, ..]).into());
+    write_fetched(recording, recording.data.nrows(), &fetch, encoding, out, notes)
+}
+
+/// Puts blocks aside in a nameless file, and writes them when their range is known.
+pub struct Writer {
+    head: Recording,
+    encoding: Encoding,
+    aside: File,
+    frames: usize,
+}
+
+impl Writer {
+    pub fn new(head: &Recording, encoding: Encoding, path: &Path) -> io::Result<Self> {
+        let Recording { rate, channels, annotations, .. } = head;
+        let head = Recording { rate: *rate, channels: channels.clone(), annotations: annotations.clone(), ..Recording::default() };
+        // The system's temporary folder may live in memory.
+        let aside = tempfile::tempfile_in(std::path::absolute(path)?.parent().unwrap_or(path))?;
+        Ok(Self { head, encoding, aside, frames: 0 })
+    }
+}
+
+impl Sink for Writer {
+    fn push(&mut self, block: ArrayView2<f64>, _: &mut File) -> io::Result<()> {
+        self.frames += block.nrows();
+        write_frames(block, Encoding::F64, Scale::NONE, &mut self.aside).map(drop)
+    }
+
+    fn finish(&mut self, out: &mut File, notes: &mut Notes) -> io::Result<()> {
+        let (input, frames, channels) = (Input::new(self.aside.try_clone()?)?, self.frames, self.head.channels.len());
+        let aside = Packed { input, offset: 0, encoding: Encoding::F64, scale: Scale::NONE, frames, channels, planar: false };
+        let fetch = |frames: Range<usize>| Ok(aside.frames(frames.start, frames.len())?.into());
+        write_fetched(&self.head, frames, &fetch, self.encoding, out, notes)
+    }
+}
+
+fn write_fetched(head: &Recording, frames: usize, fetch: &Fetch, encoding: Encoding, out: &mut File, notes: &mut Notes) -> io::Result<()> {
+    ensure!(frames > 0, "there are no samples to write");
+    let (channels, rate) = (head.channels.len(), head.rate.expect("the format's check asks for a rate"));
+    let (record_frames, duration) = record_length(frames, rate, RECORD_BYTES / encoding.width / channels)?;
+    let records = frames.div_ceil(record_frames);
+    ensure!(records < 100_000_000, "it is too long for EDF; write .npy");
+    let survey = Survey::of(&head.channels, frames, fetch)?;
+
+    let span = |frames: Range<usize>, text: &str| Annotation { onset: frames.start as f64 / rate, duration: frames.len() as f64 / rate, text: text.into() };
+    let mut marks: Vec<Annotation> = survey.missing.iter().map(|frames| span(frames.clone(), MISSING)).collect();
+    if !marks.is_empty() {
+        notes.push(format!("missing samples are stored as the lowest code, and annotated {MISSING}"));
+    }
+    if records * record_frames > frames {
+        marks.push(span(frames..records * record_frames, PADDING));
+        notes.push(format!("the last record is filled up with {} samples, annotated {PADDING}", records * record_frames - frames));
+    }
+    let lists = spread(head.annotations.iter().chain(&marks), records, duration)?;
+    let list_bytes = lists.iter().map(Vec::len).max().unwrap_or(0).next_multiple_of(encoding.width);
+
+    let calibrations = survey.calibrations(&head.channels, encoding, notes)?;
+    let mut header = describe(&head.channels, encoding, notes);
+    header.set(header::RECORDS, records);
+    header.set(header::DURATION, duration);
+    let (lowest, highest) = encoding.range();
+    let unused = Calibration { physical: (-1.0, 1.0), digital: (lowest as f64, highest as f64) };
+    let signals = calibrations.iter().map(|&calibration| (calibration, record_frames));
+    for (signal, (calibration, samples)) in signals.chain([(unused, list_bytes / encoding.width)]).enumerate() {
+        header.calibrate(signal, calibration);
+        header.set(header.place(signal, header::SAMPLES), samples);
+    }
+    out.write_all(&header.0)?;
+
+    let signal_bytes = record_frames * encoding.width;
+    let record_bytes = channels * signal_bytes + list_bytes;
+    let together = (frames_in_cache(channels) / record_frames).max(1);
+    let encode = |first: usize| {
+        let records = first..records.min(first + together);
+        let block = fetch(first * record_frames..frames.min(records.end * record_frames))?;
+        let (mut bytes, mut values) = (vec![0; records.len() * record_bytes], Vec::new());
+        for (column, calibration) in calibrations.iter().enumerate() {
+            let scale = calibration.scale().expect("the calibration was checked");
+            let (low, high) = calibration.digital;
+            values.clear();
+            block.column(column).for_each(|&value| {
+                values.push(if value.is_nan() { lowest as f64 } else { scale.stored(value).clamp(low, high) });
+            });
+            values.resize(records.len() * record_frames, values[values.len() - 1]);
+            for (values, record) in values.chunks(record_frames).zip(bytes.chunks_mut(record_bytes)) {
+                encoding.encode(values, Scale::NONE, &mut record[column * signal_bytes..][..signal_bytes]);
+            }
+        }
+        for (list, record) in lists[records].iter().zip(bytes.chunks_mut(record_bytes)) {
+            record[channels * signal_bytes..][..list.len()].copy_from_slice(list);
+        }
+        Ok(bytes)
+    };
+    crate::source::write_in_order((0..records).step_by(together), encode, out)
+}
+
+/// Frames in a record, and its duration, which has eight characters. Best is a length near one
+/// second that gives the rate exactly and leaves no frames over.
+fn record_length(frames: usize, rate: f64, advised: usize) -> io::Result<(usize, f64)> {
+    let ideal = rate.clamp(1.0, advised.max(1) as f64);
+    let duration = |length: usize| {
+        let seconds = length as f64 / rate;
+        let decimals = 7_usize.saturating_sub(format!("{seconds:.0}").len());
+        let rounded = (seconds * 10_f64.powi(decimals as i32)).round() / 10_f64.powi(decimals as i32);
+        (rounded, (rounded / seconds - 1.0).abs())
+    };
+    // Each record costs some bytes of annotation, so very short ones are no good.
+    let lengths = || ((ideal / 64.0).ceil() as usize..=(10.0 * ideal) as usize).chain([frames].into_iter().filter(|&all| all <= 10 * advised));
+    let exact = |&length: &usize| duration(length).1 < 1e-12;
+    let distance = |&length: &usize| ((length as f64 / ideal).ln().abs() * 1e6) as u64;
+    let mut by_distance: Vec<usize> = lengths().collect();
+    by_distance.sort_by_cached_key(distance);
+    let whole = by_distance.iter().copied().filter(|&length| frames.is_multiple_of(length)).find(exact);
+    let closest = || lengths().min_by(|&a, &b| duration(a).1.total_cmp(&duration(b).1));
+    let length = whole.or_else(|| by_distance.iter().copied().find(exact)).or_else(closest).unwrap_or(1);
+    let (seconds, error) = duration(length);
+    ensure!(error < 1e-6 && spell(seconds) == Some(seconds.to_string()), "EDF cannot hold a rate of {rate} Hz; write .npy or .csv");
+    Ok((length, seconds))
+}
+
+/// The annotation signal's bytes for each record. Every record is as long as the fullest, and
+/// any record may hold any annotation, so they are spread evenly.
+fn spread<'a>(annotations: impl Iterator<Item = &'a Annotation>, records: usize, duration: f64) -> io::Result<Vec<Vec<u8>>> {
+    let annotations: Vec<&Annotation> = annotations.collect();
+    let mut lists: Vec<Vec<u8>> = (0..records).map(|record| annotations::record_start(record as f64 * duration)).collect();
+    for (index, annotation) in annotations.iter().enumerate() {
+        ensure!((annotation.onset + annotation.duration).is_finite(), "the annotation {:?} has no finite time", annotation.text);
+        lists[index * records / annotations.len()].extend(annotations::list(annotation));
+    }
+    Ok(lists)
+}
+
+/// A header with the labels and units, and the standard's values for what is not known.
+fn describe(channels: &[Channel], encoding: Encoding, notes: &mut Notes) -> Header {
+    let name = if encoding == Encoding::I24 { "BDF" } else { "EDF" };
+    let mut header = Header::blank(channels.len() + 1, encoding);
+    header.set(header::PATIENT, "X X X X");
+    header.set(header::RECORDING, "Startdate X X X X");
+    header.set(header::START, "01.01.8500.00.00");
+    header.set(header::VARIANT, format!("{name}+C"));
+    header.set(header.place(channels.len(), header::LABEL), format!("{name} Annotations"));
+    let mut changed = Vec::new();
+    for (signal, channel) in channels.iter().enumerate() {
+        for (field, text) in [(header::LABEL, &channel.label), (header::UNIT, &channel.unit)] {
+            let (place, text) = (header.place(signal, field), text.trim().replace(['µ', 'μ'], "u").replace('°', "deg"));
+            let ascii = text.replace(|c: char| !c.is_ascii() || c.is_control(), "_").replace("DF Annotations", "DF_Annotations");
+            header.set(place.clone(), ascii);
+            if header.text(place.clone()) != text {
+                changed.push(format!("{text:?} as {:?}", header.text(place)));
+            }
+        }
+    }
+    if !changed.is_empty() {
+        notes.push(format!("labels and units must be short ASCII, so it has {}", changed.join(", ")));
+    }
+    header
+}
+
+/// What a first pass over the samples finds.
+struct Survey {
+    extents: Vec<(f64, f64)>,
+    /// For each channel, evenly spaced values that hold all of its samples, if there are such.
+    grids: Vec<Option<Scale>>,
+    /// For each channel, the mean size of the change from one sample to the next.
+    changes: Vec<f64>,
+    /// The runs of frames with a missing sample.
+    missing: Vec<Range<usize>>,
+}
+
+impl Survey {
+    fn of(channels: &[Channel], frames: usize, fetch: &Fetch) -> io::Result<Self> {
+        let first = fetch(0..1)?;
+        // Whole numbers, such as triggers, lie on a grid even where no resolution is known.
+        let grid = |(channel, &value): (&Channel, &f64)| {
+            let gain = channel.resolution.filter(|&step| step > 0.0).unwrap_or(1.0);
+            let offset = value - (value / gain).round() * gain;
+            Some(Scale { gain, offset: if offset.abs() > 1e-6 * gain { offset } else { 0.0 } })
+        };
+        let grids: Vec<Option<Scale>> = channels.iter().zip(&first).map(grid).collect();
+        let step = frames_in_cache(channels.len());
+        let parts = parallel::map((0..frames).step_by(step), |start| {
+            fetch(start..frames.min(start + step)).map(|block| Self::of_block(start, block.view(), &grids))
+        });
+        let mut whole = Self::of_block(0, first.slice(s![..0, ..]), &grids);
+        for part in parts {
+            let part = part?;
+            for column in 0..channels.len() {
+                let ((least, greatest), more) = (whole.extents[column], part.extents[column]);
+                whole.extents[column] = (least.min(more.0), greatest.max(more.1));
+                whole.grids[column] = whole.grids[column].and(part.grids[column]);
+                whole.changes[column] += part.changes[column] / frames as f64;
+            }
+            part.missing.into_iter().for_each(|run| whole.add_missing(run));
+        }
+        Ok(whole)
+    }
+
+    fn of_block(start: usize, block: ArrayView2<f64>, grids: &[Option<Scale>]) -> Self {
+        let mut survey = Self { extents: extents(block), grids: Vec::new(), changes: Vec::new(), missing: Vec::new() };
+        for (column, grid) in block.columns().into_iter().zip(grids) {
+            let is_off = |code: f64| (code - nearest(code) as f64).abs() > 1e-3;
+            survey.grids.push(grid.filter(|grid| !column.iter().any(|&value| is_off(grid.stored(value)))));
+            let sum = |(sum, last): (f64, f64), &value: &f64| (sum + (value - last).abs().max(0.0), value);
+            survey.changes.push(column.fold((0.0, f64::NAN), sum).0);
+        }
+        if block.fold(false, |any, value| any | value.is_nan()) {
+            for (frame, _) in (start..).zip(block.rows()).filter(|(_, row)| row.iter().any(|value| value.is_nan())) {
+                survey.add_missing(frame..frame + 1);
+            }
+        }
+        survey
+    }
+
+    fn add_missing(&mut self, frames: Range<usize>) {
+        match self.missing.last_mut() {
+            Some(last) if last.end == frames.start => last.end = frames.end,
+            _ => self.missing.push(frames),
+        }
+    }
+
+    fn calibrations(&self, channels: &[Channel], encoding: Encoding, notes: &mut Notes) -> io::Result<Vec<Calibration>> {
+        let (mut calibrations, mut coarse) = (Vec::new(), Vec::new());
+        for (column, channel) in channels.iter().enumerate() {
+            let calibration = Calibration::covering(&channel.label, self.extents[column], self.grids[column], encoding)?;
+            let step = calibration.scale().map_or(0.0, |scale| scale.gain);
+            let needed = self.grids[column].map_or(self.changes[column] / 4.0, |grid| 1.001 * grid.gain);
+            if step > needed && self.changes[column] > 0.0 {
+                coarse.push(channel.label.as_str());
+            }
+            calibrations.push(calibration);
+        }
+        if !coarse.is_empty() {
+            let finer = if encoding == Encoding::I24 { ".npy" } else { ".bdf or .npy" };
+            notes.push(format!("{} bits lose some of the detail in {}; {finer} would keep it", 8 * encoding.width, coarse.join(", ")));
+        }
+        Ok(calibrations)
+    }
+}

@@ -1,0 +1,223 @@
+use std::fs::{self, File};
+use std::io::{self, Seek, Write};
+use std::path::{Path, PathBuf};
+
+use ndarray::ArrayView2;
+use tempfile::NamedTempFile;
+use unbraid::{Recording, Table};
+
+use crate::error::{At, bail, ensure};
+use crate::reader::about;
+use crate::source::{Notes, Sink};
+use crate::{Format, Model, Reader, Result, formats};
+
+/// The files that one job writes. None appears until [`commit`](Self::commit), so a job that
+/// fails leaves nothing and harms no earlier output. None may be one of the job's inputs.
+///
+/// ```
+/// # use unbraid_io::Outputs;
+/// # let folder = tempfile::tempdir()?;
+/// # let (input, report) = (folder.path().join("in.csv"), folder.path().join("report.html"));
+/// # std::fs::write(&input, "1,2\n")?;
+/// let mut outputs = Outputs::protecting([&input]);
+/// assert!(outputs.reserve(&input).is_err());
+/// outputs.reserve(&report)?;
+/// // The work goes here.
+/// outputs.write_bytes(&report, "<p>Done")?;
+/// assert!(!report.exists());
+/// outputs.commit()?;
+/// assert!(report.exists());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Default)]
+pub struct Outputs {
+    inputs: Vec<PathBuf>,
+    reserved: Vec<PathBuf>,
+    drafts: Vec<Draft>,
+    notes: Notes,
+}
+
+/// A recording that is being written in blocks. [`Outputs::finish`] ends it.
+pub struct Writer {
+    draft: Draft,
+    sink: Box<dyn Sink>,
+    channels: usize,
+    notes: Notes,
+}
+
+/// A temporary file that will take the place of `target`.
+struct Draft {
+    /// The name that the user gave.
+    path: PathBuf,
+    /// The same with its links followed.
+    target: PathBuf,
+    /// Whether the target is a pipe or a device, which must be written to and never replaced.
+    special: bool,
+    file: NamedTempFile,
+}
+
+impl Outputs {
+    /// Outputs that must not overwrite any of `inputs`, under whatever name or link.
+    pub fn protecting(inputs: impl IntoIterator<Item = impl AsRef<Path>>) -> Self {
+        let inputs = inputs.into_iter().map(|path| path.as_ref().into()).collect();
+        Self { inputs, ..Self::default() }
+    }
+
+    /// Adds an input.
+    pub fn protect(&mut self, input: impl AsRef<Path>) {
+        self.inputs.push(input.as_ref().into());
+    }
+
+    /// Checks, before the work starts, that `path` can be written and is no other file of the job.
+    pub fn reserve(&mut self, path: impl AsRef<Path>) -> Result<()> {
+        let path = path.as_ref();
+        let reserve = |outputs: &mut Self| {
+            let Draft { target, special, .. } = outputs.draft(path)?;
+            ensure!(special || !outputs.reserved.contains(&target), "it is named for two outputs; give each its own file");
+            outputs.reserved.push(target);
+            Ok(())
+        };
+        reserve(self).at(path)
+    }
+
+    /// Like [`reserve`](Self::reserve), and checks that the format can hold a recording of this rate.
+    pub fn reserve_recording(&mut self, path: impl AsRef<Path>, rate: Option<f64>) -> Result<()> {
+        Format::for_recording(path.as_ref(), rate).at(path.as_ref())?;
+        self.reserve(path)
+    }
+
+    /// Like [`reserve`](Self::reserve), and checks that the format can hold a table.
+    pub fn reserve_table(&mut self, path: impl AsRef<Path>) -> Result<()> {
+        Format::for_table(path.as_ref()).at(path.as_ref())?;
+        self.reserve(path)
+    }
+
+    /// Writes a recording.
+    pub fn write(&mut self, path: impl AsRef<Path>, recording: &Recording) -> Result<()> {
+        let path = path.as_ref();
+        self.add(path, |out, notes| formats::write(path, recording, out, notes))
+    }
+
+    /// Writes a recording that was read from `input` and whose samples have since changed. Where
+    /// `path` has the input's format, all else in the file stays as it was, byte for byte.
+    pub fn write_like(&mut self, path: impl AsRef<Path>, recording: &Recording, input: &Reader) -> Result<()> {
+        let path = path.as_ref();
+        self.add(path, |out, notes| {
+            if formats::are_alike(path, &input.files()[0]) && input.rewrite(recording, out, notes)? {
+                return Ok(());
+            }
+            out.set_len(0)?;
+            out.rewind()?;
+            formats::write(path, recording, out, notes)
+        })
+    }
+
+    /// Writes a table.
+    pub fn write_table(&mut self, path: impl AsRef<Path>, table: &Table) -> Result<()> {
+        let path = path.as_ref();
+        self.add(path, |out, _| formats::write_table(path, table, out))
+    }
+
+    /// Writes a model.
+    pub fn save(&mut self, path: impl AsRef<Path>, model: &Model) -> Result<()> {
+        self.write_bytes(path, model.to_bytes()?)
+    }
+
+    /// Writes anything else, such as a report.
+    pub fn write_bytes(&mut self, path: impl AsRef<Path>, bytes: impl AsRef<[u8]>) -> Result<()> {
+        self.add(path.as_ref(), |out, _| out.write_all(bytes.as_ref()))
+    }
+
+    /// Starts a recording with the rate, channels and annotations of `head`, whose data is ignored.
+    pub fn writer(&mut self, path: impl AsRef<Path>, head: &Recording) -> Result<Writer> {
+        let (path, mut notes) = (path.as_ref(), Notes::new());
+        let mut draft = self.draft(path).at(path)?;
+        let sink = formats::sink(path, head, draft.file.as_file_mut(), &mut notes).at(path)?;
+        Ok(Writer { draft, sink, channels: head.channels.len(), notes })
+    }
+
+    /// Ends a recording that was written in blocks.
+    pub fn finish(&mut self, writer: Writer) -> Result<()> {
+        let Writer { mut draft, mut sink, mut notes, .. } = writer;
+        sink.finish(draft.file.as_file_mut(), &mut notes).at(&draft.path)?;
+        self.notes.extend(about(&draft.path, notes));
+        self.drafts.push(draft);
+        Ok(())
+    }
+
+    /// Puts every file in its place, and returns notes on what the formats could not hold.
+    pub fn commit(mut self) -> Result<Vec<String>> {
+        // Writing to a pipe or a device can still fail, so those go first.
+        self.drafts.sort_by_key(|draft| !draft.special);
+        for draft in self.drafts {
+            let path = draft.path.clone();
+            draft.commit().at(&path)?;
+        }
+        Ok(self.notes)
+    }
+
+    fn add(&mut self, path: &Path, write: impl FnOnce(&mut File, &mut Notes) -> io::Result<()>) -> Result<()> {
+        let (mut draft, mut notes) = (self.draft(path).at(path)?, Notes::new());
+        write(draft.file.as_file_mut(), &mut notes).at(path)?;
+        self.notes.extend(about(path, notes));
+        self.drafts.push(draft);
+        Ok(())
+    }
+
+    fn draft(&self, path: &Path) -> io::Result<Draft> {
+        let existing = fs::metadata(path).ok();
+        let special = existing.as_ref().is_some_and(|metadata| !metadata.is_file());
+        let folder_name = path.as_os_str().to_string_lossy().ends_with(std::path::is_separator);
+        ensure!(!path.is_dir() && !folder_name, "it is a folder; name a file to write");
+        if special {
+            return Ok(Draft { path: path.into(), target: path.into(), special, file: NamedTempFile::new()? });
+        }
+        let is_target = |input: &&PathBuf| input.is_file() && same_file::is_same_file(input, path).unwrap_or(false);
+        if let Some(input) = existing.as_ref().and_then(|_| self.inputs.iter().find(is_target)) {
+            bail!("writing it would overwrite the input {}; choose another name", input.display());
+        }
+        let target = resolve(path)?;
+        // Made like any other file, so that the user's umask sets its permissions.
+        let create = |path: &Path| File::options().read(true).write(true).create_new(true).open(path);
+        let folder = target.parent().unwrap_or(Path::new("."));
+        let file = tempfile::Builder::new().prefix(".unbraid-").suffix(".part").make_in(folder, create)?;
+        if let Some(existing) = existing {
+            ensure!(!existing.permissions().readonly(), "it is read-only; choose another name");
+            // Some file systems have no permissions to keep.
+            let _ = file.as_file().set_permissions(existing.permissions());
+        }
+        Ok(Draft { path: path.into(), target, special, file })
+    }
+}
+
+impl Writer {
+    /// Appends (samples, channels).
+    pub fn push(&mut self, block: ArrayView2<f64>) -> Result<()> {
+        let mut push = || {
+            ensure!(block.ncols() == self.channels, "a block has {} channels, not {}", block.ncols(), self.channels);
+            self.sink.push(block, self.draft.file.as_file_mut())
+        };
+        push().at(&self.draft.path)
+    }
+}
+
+impl Draft {
+    fn commit(mut self) -> io::Result<()> {
+        if self.special {
+            self.file.rewind()?;
+            return io::copy(&mut self.file, &mut File::options().write(true).open(&self.target)?).map(drop);
+        }
+        self.file.persist(&self.target).map(drop).map_err(|failure| failure.error)
+    }
+}
+
+/// The absolute path of a file that may not exist yet, with links followed.
+fn resolve(path: &Path) -> io::Result<PathBuf> {
+    if let Ok(existing) = path.canonicalize() {
+        return Ok(existing);
+    }
+    let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
+    ensure!(folder.is_dir(), "the folder {} does not exist; create it first", folder.display());
+    let Some(name) = path.file_name() else { bail!("it is no name for a file") };
+    Ok(folder.canonicalize()?.join(name))
+}

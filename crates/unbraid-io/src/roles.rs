@@ -1,0 +1,83 @@
+//! Telling triggers, counters and times from sensors, by the channel's label.
+
+use unbraid::{Channel, Role};
+
+/// Words that mark a channel wherever they stand in its label.
+const AUXILIARY_WORDS: &[&str] = &["trigger", "triggers", "trig", "dtrig", "status", "counter", "annotation", "annotations", "sti"];
+
+/// Whole labels, in lower case and without punctuation.
+const AUXILIARY: &[&str] = &[
+    "stim", "stimulus", "marker", "markers", "mrk", "markerchannel", "event", "events", "eventmarker",
+    "eventid", "eventcode", "label", "labels", "class", "condition", "comment", "comments", "sync",
+    "ttl", "epoch", "trial", "id", "index", "idx", "row", "no", "nr", "frame", "sample", "samples",
+    "sampleno", "sampleindex", "samplenumber", "packet", "packetnumber", "unnamed0", "battery",
+];
+
+/// First words of a time column's label.
+const TIME_WORDS: &[&str] = &[
+    "time", "times", "timestamp", "timestamps", "datetime", "date", "elapsed", "zeit", "temps", "tiempo", "seconds",
+];
+
+/// Units of time, each with its short name and its length in seconds.
+const TIME_UNITS: &[(&[&str], f64)] = &[
+    (&["s", "sec", "secs", "second", "seconds"], 1.0),
+    (&["ms", "msec", "millis", "milliseconds"], 1e-3),
+    (&["us", "µs", "μs", "usec", "micros", "microseconds"], 1e-6),
+    (&["ns", "nanos", "nanoseconds"], 1e-9),
+    (&["min", "mins", "minutes"], 60.0),
+    (&["h", "hr", "hours"], 3600.0),
+];
+
+/// The words of a label, in lower case.
+pub fn words(label: &str) -> Vec<String> {
+    let words = label.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+    words.map(str::to_lowercase).collect()
+}
+
+/// A sensor, unless the label is that of a trigger, a status or a counter.
+pub fn channel(label: &str) -> Channel {
+    let words = words(label);
+    let marks = |word: &String| AUXILIARY_WORDS.contains(&word.trim_end_matches(char::is_numeric));
+    let auxiliary = words.iter().any(marks) || AUXILIARY.contains(&words.concat().as_str());
+    Channel::new(label, if auxiliary { Role::Auxiliary } else { Role::Sensor })
+}
+
+/// The channels of a file that names none.
+pub fn numbered(count: usize, role: Role, resolution: Option<f64>) -> Vec<Channel> {
+    (1..=count).map(|n| Channel { resolution, ..Channel::new(format!("ch{n}"), role) }).collect()
+}
+
+/// Whether the label says that the column holds times.
+pub fn names_time(label: &str) -> bool {
+    let words = words(label);
+    let is_time = |word: &String| TIME_WORDS.contains(&word.as_str());
+    words.first().is_some_and(is_time) || words.last().is_some_and(is_time)
+}
+
+/// The unit of time that a label such as `time (ms)` ends with, and its length in seconds.
+pub fn time_unit(label: &str) -> Option<(&'static str, f64)> {
+    let word = words(label).pop()?;
+    let word = word.strip_prefix("timestamp").or(word.strip_prefix("time")).filter(|_| !TIME_WORDS.contains(&word.as_str())).unwrap_or(&word);
+    let (names, seconds) = TIME_UNITS.iter().find(|(names, _)| names.contains(&word))?;
+    Some((names[0], *seconds))
+}
+
+/// Leaves only the sensors of one rate as sensors: the rate that holds the most samples, counting
+/// a lone signal last. `samples` is each channel's count in a common stretch of time.
+pub fn keep_main_rate(channels: &mut [Channel], samples: &[usize], notes: &mut Vec<String>) {
+    let mut sensors = std::collections::BTreeMap::<usize, usize>::new();
+    for (_, &samples) in channels.iter().zip(samples).filter(|(channel, _)| channel.role == Role::Sensor) {
+        *sensors.entry(samples).or_default() += 1;
+    }
+    let main = sensors.into_iter().max_by_key(|&(samples, count)| (count > 1, samples * count));
+    let mut others = Vec::new();
+    for (channel, &samples) in channels.iter_mut().zip(samples) {
+        if channel.role == Role::Sensor && main.is_some_and(|main| main.0 != samples) {
+            channel.role = Role::Auxiliary;
+            others.push(channel.label.as_str());
+        }
+    }
+    if !others.is_empty() {
+        notes.push(format!("these channels have another rate than the rest, and are used only when named: {}", others.join(", ")));
+    }
+}

@@ -1,0 +1,44 @@
+//! Large buffers. Filling fresh memory costs more in page faults than in copying, unless the
+//! pages are huge.
+#![allow(unsafe_code)]
+
+use std::alloc::{Layout, alloc_zeroed};
+
+/// `len` zeros, in huge pages where the system has them; `None` if the memory is not there.
+pub fn zeros(len: usize) -> Option<Vec<f64>> {
+    if len == 0 {
+        return Some(Vec::new());
+    }
+    let layout = Layout::array::<f64>(len).ok()?;
+    // SAFETY: the layout's size is not zero.
+    let start = unsafe { alloc_zeroed(layout) };
+    if start.is_null() {
+        return None;
+    }
+    #[cfg(target_os = "linux")]
+    {
+        const HUGE_PAGE: usize = 2 << 20;
+        let skipped = start.align_offset(HUGE_PAGE);
+        if layout.size() >= 2 * HUGE_PAGE && skipped < HUGE_PAGE {
+            // SAFETY: the range lies within the allocation, and the advice changes no contents.
+            unsafe {
+                libc::madvise(start.add(skipped).cast(), layout.size() - skipped, libc::MADV_HUGEPAGE)
+            };
+        }
+    }
+    // SAFETY: the global allocator gave this layout, and zero bits are a valid f64.
+    Some(unsafe { Vec::from_raw_parts(start.cast(), len, len) })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn gives_zeros_or_refuses() {
+        for len in [0, 3, 1 << 20] {
+            assert_eq!(zeros(len), Some(vec![0.0; len]));
+        }
+        assert_eq!(zeros(usize::MAX / 4), None);
+    }
+}
