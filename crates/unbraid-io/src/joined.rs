@@ -34,7 +34,10 @@ pub fn join(mut parts: Vec<(PathBuf, Opened)>) -> Result<Opened> {
         let hertz = |rate: Option<f64>| rate.map_or("no rate".into(), |rate| format!("{rate} Hz"));
         return Err(Error::Format(format!(
             "{} has {} but {} has {}; the files of one recording need the same rate",
-            first_path.display(), hertz(rate), path.display(), hertz(other.head.rate)
+            first_path.display(),
+            hertz(rate),
+            path.display(),
+            hertz(other.head.rate)
         )));
     }
     let lengths = || parts.iter().map(|(path, part)| (part.samples.unwrap_or(0), path.display()));
@@ -42,14 +45,21 @@ pub fn join(mut parts: Vec<(PathBuf, Opened)>) -> Result<Opened> {
     let (most, longest) = lengths().max_by_key(|length| length.0).expect("there are parts");
     let mismatch = format!("{shortest} has {samples} samples but {longest} has {most}");
     if (most - samples) as f64 > LENGTH_TOLERANCE * most as f64 {
-        return Err(Error::Format(format!("{mismatch}; the files of one recording must be made together and be equally long")));
+        return Err(Error::Format(format!(
+            "{mismatch}; the files of one recording must be made together and be equally long"
+        )));
     }
-    let mut notes = Vec::from_iter((most > samples).then(|| format!("{mismatch}; all are cut to the shortest")));
-    let (mut channels, mut annotations, mut companions, mut sources) = (vec![], vec![], vec![], vec![]);
+    let mut notes = Vec::from_iter(
+        (most > samples).then(|| format!("{mismatch}; all are cut to the shortest")),
+    );
+    let (mut channels, mut annotations, mut companions, mut sources) =
+        (vec![], vec![], vec![], vec![]);
     for (path, part) in parts {
-        let (stem, alone) = (path.file_stem().unwrap_or_default().display(), part.head.channels.len() == 1);
+        let (stem, alone) =
+            (path.file_stem().unwrap_or_default().display(), part.head.channels.len() == 1);
         channels.extend(part.head.channels.into_iter().map(|mut channel| {
-            channel.label = if alone { stem.to_string() } else { format!("{stem} {}", channel.label) };
+            channel.label =
+                if alone { stem.to_string() } else { format!("{stem} {}", channel.label) };
             channel
         }));
         check_channels(channels.len()).at(&path)?;
@@ -58,7 +68,8 @@ pub fn join(mut parts: Vec<(PathBuf, Opened)>) -> Result<Opened> {
         companions.extend(part.companions);
         sources.push((path, part.source));
     }
-    let mut joined = Opened { notes, companions, ..Opened::new(channels, rate, Some(samples), Joined(sources)) };
+    let mut joined =
+        Opened { notes, companions, ..Opened::new(channels, rate, Some(samples), Joined(sources)) };
     joined.head.annotations = annotations;
     Ok(joined)
 }

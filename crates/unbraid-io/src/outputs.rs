@@ -73,7 +73,10 @@ impl Outputs {
         let path = path.as_ref();
         let reserve = |outputs: &mut Self| {
             let Draft { target, special, .. } = outputs.draft(path)?;
-            ensure!(special || !outputs.reserved.contains(&target), "it is named for two outputs; give each its own file");
+            ensure!(
+                special || !outputs.reserved.contains(&target),
+                "it is named for two outputs; give each its own file"
+            );
             outputs.reserved.push(target);
             Ok(())
         };
@@ -100,10 +103,17 @@ impl Outputs {
 
     /// Writes a recording that was read from `input` and whose samples have since changed. Where
     /// `path` has the input's format, all else in the file stays as it was, byte for byte.
-    pub fn write_like(&mut self, path: impl AsRef<Path>, recording: &Recording, input: &Reader) -> Result<()> {
+    pub fn write_like(
+        &mut self,
+        path: impl AsRef<Path>,
+        recording: &Recording,
+        input: &Reader,
+    ) -> Result<()> {
         let path = path.as_ref();
         self.add(path, |out, notes| {
-            if formats::are_alike(path, &input.files()[0]) && input.rewrite(recording, out, notes)? {
+            if formats::are_alike(path, &input.files()[0])
+                && input.rewrite(recording, out, notes)?
+            {
                 return Ok(());
             }
             out.set_len(0)?;
@@ -156,7 +166,11 @@ impl Outputs {
         Ok(self.notes)
     }
 
-    fn add(&mut self, path: &Path, write: impl FnOnce(&mut File, &mut Notes) -> io::Result<()>) -> Result<()> {
+    fn add(
+        &mut self,
+        path: &Path,
+        write: impl FnOnce(&mut File, &mut Notes) -> io::Result<()>,
+    ) -> Result<()> {
         let (mut draft, mut notes) = (self.draft(path).at(path)?, Notes::new());
         write(draft.file.as_file_mut(), &mut notes).at(path)?;
         self.notes.extend(about(path, notes));
@@ -170,17 +184,26 @@ impl Outputs {
         let folder_name = path.as_os_str().to_string_lossy().ends_with(std::path::is_separator);
         ensure!(!path.is_dir() && !folder_name, "it is a folder; name a file to write");
         if special {
-            return Ok(Draft { path: path.into(), target: path.into(), special, file: NamedTempFile::new()? });
+            return Ok(Draft {
+                path: path.into(),
+                target: path.into(),
+                special,
+                file: NamedTempFile::new()?,
+            });
         }
-        let is_target = |input: &&PathBuf| input.is_file() && same_file::is_same_file(input, path).unwrap_or(false);
+        let is_target = |input: &&PathBuf| {
+            input.is_file() && same_file::is_same_file(input, path).unwrap_or(false)
+        };
         if let Some(input) = existing.as_ref().and_then(|_| self.inputs.iter().find(is_target)) {
             bail!("writing it would overwrite the input {}; choose another name", input.display());
         }
         let target = resolve(path)?;
         // Made like any other file, so that the user's umask sets its permissions.
-        let create = |path: &Path| File::options().read(true).write(true).create_new(true).open(path);
+        let create =
+            |path: &Path| File::options().read(true).write(true).create_new(true).open(path);
         let folder = target.parent().unwrap_or(Path::new("."));
-        let file = tempfile::Builder::new().prefix(".unbraid-").suffix(".part").make_in(folder, create)?;
+        let file =
+            tempfile::Builder::new().prefix(".unbraid-").suffix(".part").make_in(folder, create)?;
         if let Some(existing) = existing {
             ensure!(!existing.permissions().readonly(), "it is read-only; choose another name");
             // Some file systems have no permissions to keep.
@@ -194,7 +217,12 @@ impl Writer {
     /// Appends (samples, channels).
     pub fn push(&mut self, block: ArrayView2<f64>) -> Result<()> {
         let mut push = || {
-            ensure!(block.ncols() == self.channels, "a block has {} channels, not {}", block.ncols(), self.channels);
+            ensure!(
+                block.ncols() == self.channels,
+                "a block has {} channels, not {}",
+                block.ncols(),
+                self.channels
+            );
             self.sink.push(block, self.draft.file.as_file_mut())
         };
         push().at(&self.draft.path)
@@ -205,7 +233,8 @@ impl Draft {
     fn commit(mut self) -> io::Result<()> {
         if self.special {
             self.file.rewind()?;
-            return io::copy(&mut self.file, &mut File::options().write(true).open(&self.target)?).map(drop);
+            return io::copy(&mut self.file, &mut File::options().write(true).open(&self.target)?)
+                .map(drop);
         }
         self.file.persist(&self.target).map(drop).map_err(|failure| failure.error)
     }

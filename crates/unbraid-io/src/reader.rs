@@ -136,7 +136,12 @@ impl Reader {
     }
 
     /// Copies the input to `out` with the samples of `recording`, if it has the same form.
-    pub(crate) fn rewrite(&self, recording: &Recording, out: &mut File, notes: &mut Notes) -> io::Result<bool> {
+    pub(crate) fn rewrite(
+        &self,
+        recording: &Recording,
+        out: &mut File,
+        notes: &mut Notes,
+    ) -> io::Result<bool> {
         let shape = (self.samples.unwrap_or(0), self.head.channels.len());
         let alike = self.as_stored && recording.data.dim() == shape;
         Ok(alike && self.source.rewrite(recording.data.view(), out, notes)?)

@@ -3,19 +3,72 @@
 use unbraid::{Channel, Role};
 
 /// Words that mark a channel wherever they stand in its label.
-const AUXILIARY_WORDS: &[&str] = &["trigger", "triggers", "trig", "dtrig", "status", "counter", "annotation", "annotations", "sti"];
+const AUXILIARY_WORDS: &[&str] = &[
+    "trigger",
+    "triggers",
+    "trig",
+    "dtrig",
+    "status",
+    "counter",
+    "annotation",
+    "annotations",
+    "sti",
+];
 
 /// Whole labels, in lower case and without punctuation.
 const AUXILIARY: &[&str] = &[
-    "stim", "stimulus", "marker", "markers", "mrk", "markerchannel", "event", "events", "eventmarker",
-    "eventid", "eventcode", "label", "labels", "class", "condition", "comment", "comments", "sync",
-    "ttl", "epoch", "trial", "id", "index", "idx", "row", "no", "nr", "frame", "sample", "samples",
-    "sampleno", "sampleindex", "samplenumber", "packet", "packetnumber", "unnamed0", "battery",
+    "stim",
+    "stimulus",
+    "marker",
+    "markers",
+    "mrk",
+    "markerchannel",
+    "event",
+    "events",
+    "eventmarker",
+    "eventid",
+    "eventcode",
+    "label",
+    "labels",
+    "class",
+    "condition",
+    "comment",
+    "comments",
+    "sync",
+    "ttl",
+    "epoch",
+    "trial",
+    "id",
+    "index",
+    "idx",
+    "row",
+    "no",
+    "nr",
+    "frame",
+    "sample",
+    "samples",
+    "sampleno",
+    "sampleindex",
+    "samplenumber",
+    "packet",
+    "packetnumber",
+    "unnamed0",
+    "battery",
 ];
 
 /// First words of a time column's label.
 const TIME_WORDS: &[&str] = &[
-    "time", "times", "timestamp", "timestamps", "datetime", "date", "elapsed", "zeit", "temps", "tiempo", "seconds",
+    "time",
+    "times",
+    "timestamp",
+    "timestamps",
+    "datetime",
+    "date",
+    "elapsed",
+    "zeit",
+    "temps",
+    "tiempo",
+    "seconds",
 ];
 
 /// Units of time, each with its short name and its length in seconds.
@@ -57,7 +110,11 @@ pub fn names_time(label: &str) -> bool {
 /// The unit of time that a label such as `time (ms)` ends with, and its length in seconds.
 pub fn time_unit(label: &str) -> Option<(&'static str, f64)> {
     let word = words(label).pop()?;
-    let word = word.strip_prefix("timestamp").or(word.strip_prefix("time")).filter(|_| !TIME_WORDS.contains(&word.as_str())).unwrap_or(&word);
+    let word = word
+        .strip_prefix("timestamp")
+        .or(word.strip_prefix("time"))
+        .filter(|_| !TIME_WORDS.contains(&word.as_str()))
+        .unwrap_or(&word);
     let (names, seconds) = TIME_UNITS.iter().find(|(names, _)| names.contains(&word))?;
     Some((names[0], *seconds))
 }
@@ -66,7 +123,9 @@ pub fn time_unit(label: &str) -> Option<(&'static str, f64)> {
 /// a lone signal last. `samples` is each channel's count in a common stretch of time.
 pub fn keep_main_rate(channels: &mut [Channel], samples: &[usize], notes: &mut Vec<String>) {
     let mut sensors = std::collections::BTreeMap::<usize, usize>::new();
-    for (_, &samples) in channels.iter().zip(samples).filter(|(channel, _)| channel.role == Role::Sensor) {
+    for (_, &samples) in
+        channels.iter().zip(samples).filter(|(channel, _)| channel.role == Role::Sensor)
+    {
         *sensors.entry(samples).or_default() += 1;
     }
     let main = sensors.into_iter().max_by_key(|&(samples, count)| (count > 1, samples * count));
@@ -78,6 +137,9 @@ pub fn keep_main_rate(channels: &mut [Channel], samples: &[usize], notes: &mut V
         }
     }
     if !others.is_empty() {
-        notes.push(format!("these channels have another rate than the rest, and are used only when named: {}", others.join(", ")));
+        notes.push(format!(
+            "these channels have another rate than the rest, and are used only when named: {}",
+            others.join(", ")
+        ));
     }
 }

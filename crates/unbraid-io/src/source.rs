@@ -104,7 +104,10 @@ pub fn extents(data: ArrayView2<f64>) -> Vec<(f64, f64)> {
     for rows in data.axis_chunks_iter(ndarray::Axis(0), frames_in_cache(data.ncols())) {
         for (extent, column) in extents.iter_mut().zip(rows.columns()) {
             *extent = column.fold(*extent, |(least, greatest), &value| {
-                (if value < least { value } else { least }, if value > greatest { value } else { greatest })
+                (
+                    if value < least { value } else { least },
+                    if value > greatest { value } else { greatest },
+                )
             });
         }
     }
@@ -127,7 +130,9 @@ pub fn write_in_order<P: Send>(
         let write = (!ready.is_empty()).then(|| Job::Write(ready, &mut *out));
         let round = parts.by_ref().take(8 * parallel::threads()).map(Job::Encode);
         let results = parallel::map(write.into_iter().chain(round), |job| match job {
-            Job::Write(parts, out) => parts.iter().try_for_each(|bytes| out.write_all(bytes)).map(|()| Vec::new()),
+            Job::Write(parts, out) => {
+                parts.iter().try_for_each(|bytes| out.write_all(bytes)).map(|()| Vec::new())
+            }
             Job::Encode(part) => encode(part),
         });
         ready = results.into_iter().collect::<io::Result<_>>()?;

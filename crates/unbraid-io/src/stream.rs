@@ -50,7 +50,10 @@ impl FromStr for FrameFormat {
 
     fn from_str(name: &str) -> std::result::Result<Self, Self::Err> {
         let named = |format: &Self| format.to_string().eq_ignore_ascii_case(name);
-        [Self::F32le, Self::S16le, Self::Csv].into_iter().find(named).ok_or("the formats are f32le, s16le and csv")
+        [Self::F32le, Self::S16le, Self::Csv]
+            .into_iter()
+            .find(named)
+            .ok_or("the formats are f32le, s16le and csv")
     }
 }
 
@@ -81,14 +84,26 @@ impl<R: Read> FrameReader<R> {
     /// Reads frames of `channels` values from `input`.
     pub fn new(input: R, format: FrameFormat, channels: usize) -> Result<Self> {
         check_channels(channels).at(Path::new(NAME))?;
-        Ok(Self { input, format, channels, buffer: Vec::new(), held: 0, ended: false, lines: 0, dialect: None })
+        Ok(Self {
+            input,
+            format,
+            channels,
+            buffer: Vec::new(),
+            held: 0,
+            ended: false,
+            lines: 0,
+            dialect: None,
+        })
     }
 
     /// The whole frames that have arrived, as (samples, channels). It waits only while there is
     /// none, and gives `None` at the end. A signal that interrupts the wait gives no rows.
     pub fn read(&mut self) -> Result<Option<Array2<f64>>> {
         let values = self.values().at(Path::new(NAME))?;
-        Ok(values.map(|values| Array2::from_shape_vec((values.len() / self.channels, self.channels), values).expect("the frames are whole")))
+        Ok(values.map(|values| {
+            Array2::from_shape_vec((values.len() / self.channels, self.channels), values)
+                .expect("the frames are whole")
+        }))
     }
 
     /// Bytes that make no whole frame. Any at the end mean a wrong channel count or format, or a
@@ -105,7 +120,12 @@ impl<R: Read> FrameReader<R> {
                 return Ok(None);
             }
             if used == 0 {
-                ensure!(self.held < HEADER_BYTES, "line {} is over the limit of {} MiB", self.lines + 1, HEADER_BYTES >> 20);
+                ensure!(
+                    self.held < HEADER_BYTES,
+                    "line {} is over the limit of {} MiB",
+                    self.lines + 1,
+                    HEADER_BYTES >> 20
+                );
                 self.buffer.resize(self.buffer.len().max(self.held + READ_BYTES), 0);
                 match self.input.read(&mut self.buffer[self.held..][..READ_BYTES]) {
                     Ok(count) => (self.held, self.ended) = (self.held + count, count == 0),
@@ -128,29 +148,47 @@ impl<R: Read> FrameReader<R> {
             encoding.decode(held, scale, values);
             return Ok(values.len() * encoding.width);
         }
-        let whole = if self.ended { held.len() } else { memchr::memrchr(b'\n', held).map_or(0, |at| at + 1) };
+        let whole = if self.ended {
+            held.len()
+        } else {
+            memchr::memrchr(b'\n', held).map_or(0, |at| at + 1)
+        };
         let (mut used, mut cells) = (0, Vec::new());
         for line in held[..whole].split_inclusive(|&byte| byte == b'\n') {
-            let (text, before) = (line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line), values.len());
+            let (text, before) =
+                (line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line), values.len());
             if !matches!(text.trim_ascii(), [] | [b'#', ..]) {
                 let first = self.dialect.is_none();
-                let dialect = self.dialect.get_or_insert_with(|| Dialect::of_line(text.trim_ascii()));
+                let dialect =
+                    self.dialect.get_or_insert_with(|| Dialect::of_line(text.trim_ascii()));
                 dialect.split(&mut &text[..], &mut cells);
                 if cells.len() == self.channels + 1 {
                     cells.pop_if(|cell| cell.is_empty());
                 }
                 values.extend(cells.iter().map_while(|cell| dialect.number_with_either_mark(cell)));
-                let is_header = first && cells.iter().any(|cell| dialect.number_with_either_mark(cell).is_none());
-                if is_header || cells.len() != self.channels || values.len() != before + self.channels {
-                    let stray = cells.get(values.len() - before).map(|cell| String::from_utf8_lossy(cell));
+                let is_header = first
+                    && cells.iter().any(|cell| dialect.number_with_either_mark(cell).is_none());
+                if is_header
+                    || cells.len() != self.channels
+                    || values.len() != before + self.channels
+                {
+                    let stray =
+                        cells.get(values.len() - before).map(|cell| String::from_utf8_lossy(cell));
                     values.truncate(before);
                     match stray {
                         _ if is_header => {}
                         // The good frames before a bad line are handed out first.
                         _ if before > 0 => break,
                         None if self.ended && cells.len() < self.channels => break,
-                        Some(stray) => bail!("line {} has {stray:?}, which is not a number", self.lines + 1),
-                        None => bail!("line {} has {} values, but {} channels were stated (--channels)", self.lines + 1, cells.len(), self.channels),
+                        Some(stray) => {
+                            bail!("line {} has {stray:?}, which is not a number", self.lines + 1)
+                        }
+                        None => bail!(
+                            "line {} has {} values, but {} channels were stated (--channels)",
+                            self.lines + 1,
+                            cells.len(),
+                            self.channels
+                        ),
                     }
                 }
             }
@@ -176,7 +214,9 @@ impl<W: Write> FrameWriter<W> {
     /// Writes (samples, channels) and flushes.
     pub fn write(&mut self, frames: ArrayView2<f64>) -> io::Result<()> {
         match self.format.binary() {
-            Some((encoding, scale)) => self.clipped += write_frames(frames, encoding, scale, &mut self.output)?,
+            Some((encoding, scale)) => {
+                self.clipped += write_frames(frames, encoding, scale, &mut self.output)?
+            }
             None => self.output.write_all(&spell_rows(frames, None, b','))?,
         }
         self.output.flush()

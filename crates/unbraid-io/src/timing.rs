@@ -28,12 +28,14 @@ pub struct Clock {
 impl Clock {
     fn of(column: usize, times: ArrayView1<f64>) -> Option<Self> {
         // Coarse times repeat, so steps are taken between the rows at which the time changes.
-        let mut changes: Vec<(usize, f64)> = times.iter().copied().enumerate().filter(|(_, time)| time.is_finite()).collect();
+        let mut changes: Vec<(usize, f64)> =
+            times.iter().copied().enumerate().filter(|(_, time)| time.is_finite()).collect();
         let known = changes.len();
         changes.dedup_by_key(|&mut (_, time)| time);
         let repeats = changes.len() < known;
         let steps = changes.windows(2).skip(usize::from(repeats));
-        let steps: Vec<(usize, f64)> = steps.map(|pair| (pair[1].0 - pair[0].0, pair[1].1 - pair[0].1)).collect();
+        let steps: Vec<(usize, f64)> =
+            steps.map(|pair| (pair[1].0 - pair[0].0, pair[1].1 - pair[0].1)).collect();
         let mut sorted: Vec<f64> = steps.iter().map(|&(_, step)| step).collect();
         sorted.sort_by(f64::total_cmp);
         let (low, high) = (*sorted.get(sorted.len() / 10)?, sorted[(sorted.len() - 1) * 19 / 20]);
@@ -42,8 +44,10 @@ impl Clock {
         }
         let longest = 1.5 * high + (high - low);
         let kept = || steps.iter().filter(|(_, step)| (0.0..=longest).contains(step));
-        let (rows, span) = kept().fold((0, 0.0), |(rows, span), step| (rows + step.0, span + step.1));
-        let (least, most) = kept().fold((f64::MAX, 0.0_f64), |(least, most), step| (least.min(step.1), most.max(step.1)));
+        let (rows, span) =
+            kept().fold((0, 0.0), |(rows, span), step| (rows + step.0, span + step.1));
+        let (least, most) = kept()
+            .fold((f64::MAX, 0.0_f64), |(least, most), step| (least.min(step.1), most.max(step.1)));
         let gaps = steps.len() - kept().count();
         let step = span / rows as f64;
         let jitter = (most - least).max(if repeats { step } else { 0.0 });
@@ -79,23 +83,28 @@ pub fn find_clock(
         }
         let times = opening.column(column);
         let clock = Clock::of(column, times);
-        let steady = clock.filter(|clock| clock.steady && (hinted || times.len() >= CONVINCING_ROWS));
+        let steady =
+            clock.filter(|clock| clock.steady && (hinted || times.len() >= CONVINCING_ROWS));
         let rising = clock.is_some() && hinted && times.len() >= CONVINCING_ROWS;
         if declared || rising || (hinted && steady.is_some()) {
             channel.role = Role::Time;
         } else if steady.is_some_and(|clock| clock.step == 1.0 && clock.doubt < 1e-6) {
             channel.role = Role::Auxiliary;
-        } else if steady.is_some_and(|clock| !named || clock.doubt < 1e-6) && channel.role == Role::Sensor {
+        } else if steady.is_some_and(|clock| !named || clock.doubt < 1e-6)
+            && channel.role == Role::Sensor
+        {
             channel.role = Role::Time;
-            if !named {
-                channel.label = "time".into();
-            }
         }
         if let (Role::Time, Some(clock)) = (channel.role, clock) {
             let unit = unit.or(implied_unit(times[0], clock.step));
             channel.unit = unit.map_or("", |(name, _)| name).into();
             clocks.push((clock, unit.and_then(|(_, seconds)| clock.rate(seconds))));
         }
+    }
+    if !named && channels[0].role != Role::Sensor {
+        let first = if channels[0].role == Role::Time { "time" } else { "index" };
+        let labels = std::iter::once(first.into()).chain((1..).map(|n| format!("ch{n}")));
+        channels.iter_mut().zip(labels).for_each(|(channel, label)| channel.label = label);
     }
     // A column of days beside one of hours advances too, but in larger steps.
     let best = clocks.into_iter().min_by_key(|(clock, rate)| (rate.is_none(), !clock.steady));

@@ -79,7 +79,9 @@ impl Encoding {
         match (self.kind, self.width) {
             (Kind::Signed, 1) => job.run(|b| i8::from_le_bytes(b).into()),
             (Kind::Signed, 2) => job.run(|b| i16::from_le_bytes(b).into()),
-            (Kind::Signed, 3) => job.run(|[a, b, c]| (i32::from_le_bytes([0, a, b, c]) >> 8).into()),
+            (Kind::Signed, 3) => {
+                job.run(|[a, b, c]| (i32::from_le_bytes([0, a, b, c]) >> 8).into())
+            }
             (Kind::Signed, 4) => job.run(|b| i32::from_le_bytes(b).into()),
             (Kind::Signed, 5) => job.run(signed::<5>),
             (Kind::Signed, 6) => job.run(signed::<6>),

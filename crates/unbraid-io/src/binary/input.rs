@@ -58,7 +58,8 @@ impl Input {
 pub fn read_limited(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
     let (file, mut bytes) = (File::open(path)?, Vec::new());
     let stated = file.metadata()?.len();
-    let fits = stated <= limit as u64 && file.take(limit as u64 + 1).read_to_end(&mut bytes)? <= limit;
+    let fits =
+        stated <= limit as u64 && file.take(limit as u64 + 1).read_to_end(&mut bytes)? <= limit;
     ensure!(fits, "it is larger than the limit of {} MiB for such a file", limit >> 20);
     Ok(bytes)
 }

@@ -43,7 +43,8 @@ impl Packed {
             Ok(())
         };
         let threads = if total <= share { 1 } else { parallel::threads() };
-        let results = parallel::with_threads(Some(threads), || parallel::map_with(shares, Vec::new, decode));
+        let results =
+            parallel::with_threads(Some(threads), || parallel::map_with(shares, Vec::new, decode));
         results.into_iter().collect::<io::Result<()>>()?;
         Ok(data)
     }
@@ -58,7 +59,12 @@ impl Source for Packed {
         self.frames(start, frames)
     }
 
-    fn rewrite(&self, data: ArrayView2<f64>, out: &mut File, notes: &mut Notes) -> io::Result<bool> {
+    fn rewrite(
+        &self,
+        data: ArrayView2<f64>,
+        out: &mut File,
+        notes: &mut Notes,
+    ) -> io::Result<bool> {
         self.input.copy(0..self.offset, out)?;
         let (mut done, width) = (0, self.encoding.width);
         let (mut old_bytes, mut old, mut bytes) = (Vec::new(), Vec::new(), Vec::new());

@@ -22,14 +22,16 @@ impl Entries {
     fn read(path: &Path, limit: usize) -> io::Result<Self> {
         let bytes = read_limited(path, limit)?;
         // The format's own rule: a file is in the Windows code page unless it says otherwise.
-        let says_utf8 = memchr::memmem::find(&bytes.to_ascii_lowercase(), b"codepage=utf-8").is_some();
+        let says_utf8 =
+            memchr::memmem::find(&bytes.to_ascii_lowercase(), b"codepage=utf-8").is_some();
         let (text, ..) = if says_utf8 { UTF_8 } else { WINDOWS_1252 }.decode(&bytes);
         let (mut section, mut entries) = (String::new(), HashMap::new());
         for line in text.lines().map(str::trim).filter(|line| !line.starts_with(';')) {
             if let Some(name) = line.strip_prefix('[').and_then(|line| line.strip_suffix(']')) {
                 section = name.chars().take(32).collect::<String>().to_lowercase();
             } else if let Some((key, value)) = line.split_once('=') {
-                entries.insert((section.clone(), key.trim().to_lowercase()), value.trim().to_string());
+                entries
+                    .insert((section.clone(), key.trim().to_lowercase()), value.trim().to_string());
             }
         }
         Ok(Self(entries))
@@ -69,7 +71,10 @@ fn companion(header: &Path, name: &str, notes: &mut Notes) -> Option<PathBuf> {
     if named.is_file() {
         return Some(named);
     }
-    let renamed = beside(header, &name.rsplit_once('.').filter(|(_, extension)| !extension.is_empty())?.1.to_lowercase())?;
+    let renamed = beside(
+        header,
+        &name.rsplit_once('.').filter(|(_, extension)| !extension.is_empty())?.1.to_lowercase(),
+    )?;
     notes.push(format!("it names {name}, which is not there, so {} is read", renamed.display()));
     Some(renamed)
 }
@@ -79,10 +84,22 @@ pub fn open(path: &Path) -> io::Result<Opened> {
     let count: usize = header.number("NumberOfChannels")?;
     check_channels(count)?;
     let rate = check_rate(1e6 / header.number::<f64>("SamplingInterval")?)?;
-    let is_other = |key, usual| header.common(key).is_some() && !header.is("common infos", key, usual);
-    ensure!(!is_other("DataType", "TIMEDOMAIN"), "it holds spectra or complex numbers, not a recording");
-    ensure!(header.is("common infos", "DataFormat", "BINARY"), "its samples are text, which is not supported; export them in binary form");
-    let (kind, width) = match header.get("binary infos", "BinaryFormat").unwrap_or("INT_16").to_uppercase().as_str() {
+    let is_other =
+        |key, usual| header.common(key).is_some() && !header.is("common infos", key, usual);
+    ensure!(
+        !is_other("DataType", "TIMEDOMAIN"),
+        "it holds spectra or complex numbers, not a recording"
+    );
+    ensure!(
+        header.is("common infos", "DataFormat", "BINARY"),
+        "its samples are text, which is not supported; export them in binary form"
+    );
+    let (kind, width) = match header
+        .get("binary infos", "BinaryFormat")
+        .unwrap_or("INT_16")
+        .to_uppercase()
+        .as_str()
+    {
         "INT_16" => (Kind::Signed, 2),
         "UINT_16" => (Kind::Unsigned, 2),
         "INT_32" => (Kind::Signed, 4),
@@ -94,40 +111,72 @@ pub fn open(path: &Path) -> io::Result<Opened> {
     let (mut channels, mut gains) = (Vec::new(), Vec::new());
     for number in 1..=count {
         let fields = fields(header.get("channel infos", &format!("ch{number}")).unwrap_or(""));
-        let field = |index: usize| fields.get(index).map(String::as_str).filter(|field| !field.is_empty());
-        let Some(gain) = field(2).unwrap_or("1").parse().ok().filter(|gain: &f64| gain.is_finite()) else {
+        let field =
+            |index: usize| fields.get(index).map(String::as_str).filter(|field| !field.is_empty());
+        let Some(gain) = field(2).unwrap_or("1").parse().ok().filter(|gain: &f64| gain.is_finite())
+        else {
             bail!("the resolution of Ch{number} is not a number");
         };
         let label = field(0).map_or_else(|| format!("ch{number}"), String::from);
         let resolution = (kind != Kind::Float).then_some(f64::abs(gain));
-        channels.push(Channel { unit: field(3).unwrap_or("µV").into(), resolution, ..roles::channel(&label) });
+        channels.push(Channel {
+            unit: field(3).unwrap_or("µV").into(),
+            resolution,
+            ..roles::channel(&label)
+        });
         gains.push(gain);
     }
 
     let name = header.common("DataFile").unwrap_or("");
-    let Some(data) = companion(path, name, &mut notes) else { bail!("its data file {name:?} is not beside it") };
+    let Some(data) = companion(path, name, &mut notes) else {
+        bail!("its data file {name:?} is not beside it")
+    };
     let input = Input::open(&data)?;
-    let skip = |key| header.get("binary infos", key).and_then(|bytes| bytes.parse::<u64>().ok()).unwrap_or(0);
-    let (offset, planar) = (skip("DataOffset"), header.is("common infos", "DataOrientation", "VECTORIZED"));
-    let (bytes, frame_bytes) = (input.len.saturating_sub(offset).saturating_sub(skip("TrailerSize")), (width * count) as u64);
+    let skip = |key| {
+        header.get("binary infos", key).and_then(|bytes| bytes.parse::<u64>().ok()).unwrap_or(0)
+    };
+    let (offset, planar) =
+        (skip("DataOffset"), header.is("common infos", "DataOrientation", "VECTORIZED"));
+    let (bytes, frame_bytes) = (
+        input.len.saturating_sub(offset).saturating_sub(skip("TrailerSize")),
+        (width * count) as u64,
+    );
     let present = (bytes / frame_bytes) as usize;
-    let claimed = header.number("DataPoints").ok().filter(|&points| points > 0).unwrap_or(bytes.div_ceil(frame_bytes));
+    let claimed = header
+        .number("DataPoints")
+        .ok()
+        .filter(|&points| points > 0)
+        .unwrap_or(bytes.div_ceil(frame_bytes));
     if claimed > present as u64 {
-        ensure!(!planar, "its data file {} is cut short, and whole channels are missing", data.display());
+        ensure!(
+            !planar,
+            "its data file {} is cut short, and whole channels are missing",
+            data.display()
+        );
         notes.push(cut_short(present, claimed, "samples"));
     }
     let frames = if planar { claimed as usize } else { present };
-    let packed = Packed { input, offset, encoding: Encoding { kind, width, big_endian }, scale: Scale::NONE, frames, channels: count, planar };
+    let packed = Packed {
+        input,
+        offset,
+        encoding: Encoding { kind, width, big_endian },
+        scale: Scale::NONE,
+        frames,
+        channels: count,
+        planar,
+    };
 
     let mut opened = Opened::new(channels, Some(rate), Some(frames), Scaled { packed, gains });
     opened.companions.push(data);
     if let Some(name) = header.common("MarkerFile").filter(|name| !name.is_empty()) {
         match companion(path, name, &mut notes) {
             Some(markers) => {
-                opened.head.annotations = annotations(&Entries::read(&markers, ANNOTATION_BYTES)?, rate)?;
+                opened.head.annotations =
+                    annotations(&Entries::read(&markers, ANNOTATION_BYTES)?, rate)?;
                 opened.companions.push(markers);
             }
-            None => notes.push(format!("its marker file {name} is not beside it, so it has no annotations")),
+            None => notes
+                .push(format!("its marker file {name} is not beside it, so it has no annotations")),
         }
     }
     Ok(Opened { notes, ..opened })
@@ -135,7 +184,12 @@ pub fn open(path: &Path) -> io::Result<Opened> {
 
 /// Markers are named `type/description`, as in MNE. Their positions count from 1.
 fn annotations(markers: &Entries, rate: f64) -> io::Result<Vec<Annotation>> {
-    let mut entries: Vec<(&String, &String)> = markers.0.iter().filter(|((section, _), _)| section == "marker infos").map(|((_, key), entry)| (key, entry)).collect();
+    let mut entries: Vec<(&String, &String)> = markers
+        .0
+        .iter()
+        .filter(|((section, _), _)| section == "marker infos")
+        .map(|((_, key), entry)| (key, entry))
+        .collect();
     entries.sort_by_key(|&(key, _)| (key.len(), key));
     let mut annotations = Vec::new();
     for (key, entry) in entries {
@@ -145,7 +199,11 @@ fn annotations(markers: &Entries, rate: f64) -> io::Result<Vec<Annotation>> {
         if fields[0] != "New Segment" || position > 1 {
             let points = number(3).filter(|&points| points > 1).unwrap_or(0);
             let text = format!("{}/{}", fields[0], fields[1]).trim_matches('/').into();
-            annotations.push(Annotation { onset: position.saturating_sub(1) as f64 / rate, duration: points as f64 / rate, text });
+            annotations.push(Annotation {
+                onset: position.saturating_sub(1) as f64 / rate,
+                duration: points as f64 / rate,
+                text,
+            });
         }
     }
     Ok(annotations)

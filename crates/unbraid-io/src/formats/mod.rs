@@ -75,7 +75,9 @@ impl Format {
         // A data file, or a WFDB record's bare name, stands for the header beside it.
         let header = match extension(path).as_str() {
             "" if !path.exists() => beside(path, "hea"),
-            "dat" | "eeg" if path.exists() && !text::is_text(path) => beside(path, "hea").or(beside(path, "vhdr")),
+            "dat" | "eeg" if path.exists() && !text::is_text(path) => {
+                beside(path, "hea").or(beside(path, "vhdr"))
+            }
             _ => None,
         };
         if let Some(header) = header {
@@ -108,20 +110,30 @@ impl Format {
         let remedy = match extension(path).as_str() {
             _ if !metadata.is_file() || text::is_text(path) => return Ok(Self::Text),
             "xls" | "xlsx" | "ods" => "save the sheet as CSV",
-            "mp3" | "ogg" | "opus" | "m4a" | "aac" | "aif" | "aiff" => "convert it to WAV, for example with ffmpeg",
+            "mp3" | "ogg" | "opus" | "m4a" | "aac" | "aif" | "aiff" => {
+                "convert it to WAV, for example with ffmpeg"
+            }
             "set" | "fdt" | "fif" | "cnt" | "gdf" => "export it as EDF, for example with MNE",
             "gz" | "zip" | "bz2" | "xz" | "npz" => "unpack it first",
-            _ => "the formats are .edf, .bdf, .vhdr, .hea, .wav, .flac, .npy, .parquet and delimited text",
+            _ => {
+                "the formats are .edf, .bdf, .vhdr, .hea, .wav, .flac, .npy, .parquet and delimited text"
+            }
         };
         bail!("this kind of file cannot be read; {remedy}")
     }
 
     pub(crate) fn for_recording(path: &Path, rate: Option<f64>) -> io::Result<Self> {
-        let Some(format @ (Self::Edf | Self::Bdf | Self::Wav | Self::Npy | Self::Text)) = Self::of_output(path) else {
-            bail!("a recording cannot be written in this format; end the name with .edf, .bdf, .wav, .npy, .csv or .tsv");
+        let Some(format @ (Self::Edf | Self::Bdf | Self::Wav | Self::Npy | Self::Text)) =
+            Self::of_output(path)
+        else {
+            bail!(
+                "a recording cannot be written in this format; end the name with .edf, .bdf, .wav, .npy, .csv or .tsv"
+            );
         };
         match rate.map(check_rate).transpose()? {
-            None if format.stores_rate() => bail!("{format} needs the sampling rate, which the input does not give; state it (--rate HZ)"),
+            None if format.stores_rate() => bail!(
+                "{format} needs the sampling rate, which the input does not give; state it (--rate HZ)"
+            ),
             Some(rate) if format == Self::Wav => wav::whole_rate(rate).map(|_| format),
             _ => Ok(format),
         }
@@ -130,7 +142,9 @@ impl Format {
     pub(crate) fn for_table(path: &Path) -> io::Result<Self> {
         match Self::of_output(path) {
             Some(format @ (Self::Text | Self::Npy)) => Ok(format),
-            _ => bail!("a table cannot be written in this format; end the name with .csv, .tsv or .npy"),
+            _ => bail!(
+                "a table cannot be written in this format; end the name with .csv, .tsv or .npy"
+            ),
         }
     }
 
@@ -159,7 +173,10 @@ impl Display for Format {
 /// The file of the same name with another extension, in lower or upper case, if it exists.
 pub(crate) fn beside(path: &Path, extension: &str) -> Option<std::path::PathBuf> {
     let spellings = [extension.into(), extension.to_uppercase()];
-    spellings.into_iter().map(|extension: String| path.with_extension(extension)).find(|path| path.is_file())
+    spellings
+        .into_iter()
+        .map(|extension: String| path.with_extension(extension))
+        .find(|path| path.is_file())
 }
 
 /// Whether a copy of `input` may go by the name `output`.
@@ -186,16 +203,29 @@ pub(crate) fn write_table(path: &Path, table: &Table, out: &mut File) -> io::Res
     }
 }
 
-pub(crate) fn write(path: &Path, recording: &Recording, out: &mut File, notes: &mut Notes) -> io::Result<()> {
+pub(crate) fn write(
+    path: &Path,
+    recording: &Recording,
+    out: &mut File,
+    notes: &mut Notes,
+) -> io::Result<()> {
     let (columns, channels) = (recording.data.ncols(), recording.channels.len());
-    ensure!(columns == channels, "the data has {columns} columns, but {channels} channels are described");
+    ensure!(
+        columns == channels,
+        "the data has {columns} columns, but {channels} channels are described"
+    );
     let (format, kept) = plan(path, recording, notes)?;
-    let fewer = kept.map(|kept| Recording { data: recording.data.select(Axis(1), &kept), ..narrowed(recording, &kept) });
+    let fewer = kept.map(|kept| Recording {
+        data: recording.data.select(Axis(1), &kept),
+        ..narrowed(recording, &kept)
+    });
     let recording = fewer.as_ref().unwrap_or(recording);
     let data = recording.data.view();
     // With every sample at hand, EDF need not put them aside and WAV can suit its format to them.
     let mut sink = match format {
-        Format::Edf | Format::Bdf => return edf::write(recording, edf_encoding(format), out, notes),
+        Format::Edf | Format::Bdf => {
+            return edf::write(recording, edf_encoding(format), out, notes);
+        }
         Format::Wav => Box::new(wav::Writer::new(recording, wav::encoding_for(recording), out)?),
         _ => start(format, path, recording, out)?,
     };
@@ -203,14 +233,26 @@ pub(crate) fn write(path: &Path, recording: &Recording, out: &mut File, notes: &
     sink.finish(out, notes)
 }
 
-pub(crate) fn sink(path: &Path, head: &Recording, out: &mut File, notes: &mut Notes) -> io::Result<Box<dyn Sink>> {
+pub(crate) fn sink(
+    path: &Path,
+    head: &Recording,
+    out: &mut File,
+    notes: &mut Notes,
+) -> io::Result<Box<dyn Sink>> {
     Ok(match plan(path, head, notes)? {
         (format, None) => start(format, path, head, out)?,
-        (format, Some(kept)) => Box::new(Narrowed(start(format, path, &narrowed(head, &kept), out)?, kept)),
+        (format, Some(kept)) => {
+            Box::new(Narrowed(start(format, path, &narrowed(head, &kept), out)?, kept))
+        }
     })
 }
 
-fn start(format: Format, path: &Path, head: &Recording, out: &mut File) -> io::Result<Box<dyn Sink>> {
+fn start(
+    format: Format,
+    path: &Path,
+    head: &Recording,
+    out: &mut File,
+) -> io::Result<Box<dyn Sink>> {
     Ok(match format {
         Format::Edf | Format::Bdf => Box::new(edf::Writer::new(head, edf_encoding(format), path)?),
         Format::Wav => Box::new(wav::Writer::new(head, Encoding::F32, out)?),
@@ -220,13 +262,21 @@ fn start(format: Format, path: &Path, head: &Recording, out: &mut File) -> io::R
 }
 
 /// The format for `path`, and the columns to keep if the rate takes the place of some.
-fn plan(path: &Path, head: &Recording, notes: &mut Notes) -> io::Result<(Format, Option<Vec<usize>>)> {
+fn plan(
+    path: &Path,
+    head: &Recording,
+    notes: &mut Notes,
+) -> io::Result<(Format, Option<Vec<usize>>)> {
     let format = Format::for_recording(path, head.rate)?;
-    let is_kept = |&column: &usize| !format.stores_rate() || head.channels[column].role != Role::Time;
+    let is_kept =
+        |&column: &usize| !format.stores_rate() || head.channels[column].role != Role::Time;
     let kept: Vec<usize> = (0..head.channels.len()).filter(is_kept).collect();
     check_channels(kept.len())?;
     if !head.annotations.is_empty() && !matches!(format, Format::Edf | Format::Bdf) {
-        notes.push(format!("this format has no place for the {} annotations; EDF and BDF keep them", head.annotations.len()));
+        notes.push(format!(
+            "this format has no place for the {} annotations; EDF and BDF keep them",
+            head.annotations.len()
+        ));
     }
     Ok((format, (kept.len() < head.channels.len()).then_some(kept)))
 }
@@ -234,7 +284,12 @@ fn plan(path: &Path, head: &Recording, notes: &mut Notes) -> io::Result<(Format,
 /// The head of a recording with only some of its channels.
 fn narrowed(head: &Recording, kept: &[usize]) -> Recording {
     let channels = kept.iter().map(|&column| head.channels[column].clone()).collect();
-    Recording { channels, rate: head.rate, annotations: head.annotations.clone(), ..Recording::default() }
+    Recording {
+        channels,
+        rate: head.rate,
+        annotations: head.annotations.clone(),
+        ..Recording::default()
+    }
 }
 
 /// Passes on only some columns.

@@ -26,20 +26,30 @@ fn array(path: &Path) -> io::Result<Packed> {
     let opening = input.bytes(0, HEADER_BYTES + 12)?;
     let (offset, dictionary) = match opening.strip_prefix(b"\x93NUMPY") {
         Some(&[1, _, a, b, ref rest @ ..]) => (10, rest.get(..u16::from_le_bytes([a, b]).into())),
-        Some(&[_, _, a, b, c, d, ref rest @ ..]) => (12, rest.get(..u32::from_le_bytes([a, b, c, d]) as usize)),
+        Some(&[_, _, a, b, c, d, ref rest @ ..]) => {
+            (12, rest.get(..u32::from_le_bytes([a, b, c, d]) as usize))
+        }
         _ => bail!("it does not start as a NumPy file does; check its extension"),
     };
-    let Some(dictionary) = dictionary else { bail!("its header is cut short, or over the limit of {HEADER_BYTES} bytes") };
+    let Some(dictionary) = dictionary else {
+        bail!("its header is cut short, or over the limit of {HEADER_BYTES} bytes")
+    };
     // A plain array has one dictionary and one tuple. Parsing deeper nests takes exponential time.
     let brackets = dictionary.iter().filter(|byte| b"{[(".contains(byte)).count();
-    ensure!(brackets <= 2, "it holds records with named fields; save a plain array of (samples, channels)");
-    let header = Header::from_reader(&mut &opening[..]).map_err(|_| invalid("its header is damaged"))?;
+    ensure!(
+        brackets <= 2,
+        "it holds records with named fields; save a plain array of (samples, channels)"
+    );
+    let header =
+        Header::from_reader(&mut &opening[..]).map_err(|_| invalid("its header is damaged"))?;
     let description = header.type_descriptor.as_string().map_or("", String::as_str);
     let (kind, width) = match *description.as_bytes() {
         [_, b'f', width @ (b'2' | b'4' | b'8')] => (Kind::Float, width),
         [_, b'i', width @ (b'1' | b'2' | b'4' | b'8')] => (Kind::Signed, width),
         [_, b'u' | b'b', width @ (b'1' | b'2' | b'4' | b'8')] => (Kind::Unsigned, width),
-        _ => bail!("it holds values of type {description:?}, not real numbers; save it with .astype(float)"),
+        _ => bail!(
+            "it holds values of type {description:?}, not real numbers; save it with .astype(float)"
+        ),
     };
     let (frames, channels) = match header.shape[..] {
         [frames] => (frames, 1),
@@ -47,26 +57,35 @@ fn array(path: &Path) -> io::Result<Packed> {
         ref shape => bail!("its shape is {shape:?}; save an array of (samples, channels)"),
     };
     ensure!(frames > 0 && channels > 0, "it holds no samples: its shape is ({frames}, {channels})");
-    let encoding = Encoding { kind, width: (width - b'0').into(), big_endian: description.starts_with('>') };
+    let encoding =
+        Encoding { kind, width: (width - b'0').into(), big_endian: description.starts_with('>') };
     let (offset, planar) = (offset + dictionary.len() as u64, header.layout.is_fortran());
     Ok(Packed { input, offset, encoding, scale: Scale::NONE, frames, channels, planar })
 }
 
 /// How many whole frames the file has room for.
 fn frames_present(array: &Packed) -> usize {
-    ((array.input.len - array.offset) / array.encoding.width as u64 / array.channels as u64) as usize
+    ((array.input.len - array.offset) / array.encoding.width as u64 / array.channels as u64)
+        as usize
 }
 
 pub fn open(path: &Path) -> io::Result<Opened> {
     let (mut array, mut notes) = (array(path)?, Notes::new());
     if is_transposed(array.frames, array.channels) {
-        (array.frames, array.channels, array.planar) = (array.channels, array.frames, !array.planar);
-        notes.push(format!("its shape is ({}, {}), so it is read as (channels, samples)", array.channels, array.frames));
+        (array.frames, array.channels, array.planar) =
+            (array.channels, array.frames, !array.planar);
+        notes.push(format!(
+            "its shape is ({}, {}), so it is read as (channels, samples)",
+            array.channels, array.frames
+        ));
     }
     check_channels(array.channels)?;
     let present = frames_present(&array);
     if present < array.frames {
-        ensure!(!array.planar || array.channels == 1, "it is cut short, and whole channels are missing");
+        ensure!(
+            !array.planar || array.channels == 1,
+            "it is cut short, and whole channels are missing"
+        );
         notes.push(cut_short(present, array.frames as u64, "samples"));
         array.frames = present;
     }
@@ -79,11 +98,18 @@ pub fn open(path: &Path) -> io::Result<Opened> {
 
 pub fn read_table(path: &Path) -> io::Result<Table> {
     let array = array(path)?;
-    ensure!(array.channels <= COLUMNS, "it has {} columns, and the limit is {COLUMNS}", array.channels);
+    ensure!(
+        array.channels <= COLUMNS,
+        "it has {} columns, and the limit is {COLUMNS}",
+        array.channels
+    );
     ensure!(frames_present(&array) >= array.frames, "it is cut short");
     let data = array.frames(0, array.frames)?;
     let columns = data.columns().into_iter().zip(1..);
-    let columns = columns.map(|(values, n)| Column { name: format!("column{n}"), values: Values::Numbers(values.to_vec()) });
+    let columns = columns.map(|(values, n)| Column {
+        name: format!("column{n}"),
+        values: Values::Numbers(values.to_vec()),
+    });
     Ok(Table { columns: columns.collect() })
 }
 
@@ -91,8 +117,12 @@ pub fn write_table(table: &Table, out: &mut File) -> io::Result<()> {
     let mut data = Array2::zeros((table.rows(), table.columns.len()));
     for (column, mut place) in table.columns.iter().zip(data.columns_mut()) {
         match &column.values {
-            Values::Numbers(numbers) => place.iter_mut().zip(numbers).for_each(|(to, from)| *to = *from),
-            Values::Text(_) => bail!("column {} holds text, which .npy cannot; write .csv", column.name),
+            Values::Numbers(numbers) => {
+                place.iter_mut().zip(numbers).for_each(|(to, from)| *to = *from)
+            }
+            Values::Text(_) => {
+                bail!("column {} holds text, which .npy cannot; write .csv", column.name)
+            }
         }
     }
     let mut writer = Writer::new(data.ncols(), out)?;

@@ -28,11 +28,16 @@ pub fn read_table(path: &Path) -> io::Result<Table> {
 }
 
 pub fn open(path: &Path) -> io::Result<Opened> {
-    let (mut channels, mut signals, mut words, mut notes) = (Vec::new(), Vec::new(), Vec::new(), Notes::new());
+    let (mut channels, mut signals, mut words, mut notes) =
+        (Vec::new(), Vec::new(), Vec::new(), Notes::new());
     for (Column { name, values }, is_time) in columns(path)? {
         match values {
             Values::Numbers(numbers) => {
-                channels.push(if is_time { Channel { unit: "s".into(), ..Channel::new(name, Role::Time) } } else { roles::channel(&name) });
+                channels.push(if is_time {
+                    Channel { unit: "s".into(), ..Channel::new(name, Role::Time) }
+                } else {
+                    roles::channel(&name)
+                });
                 signals.push(numbers);
             }
             Values::Text(_) => words.push(name),
@@ -46,7 +51,12 @@ pub fn open(path: &Path) -> io::Result<Opened> {
     for (mut column, signal) in data.columns_mut().into_iter().zip(signals) {
         column.assign(&ndarray::aview1(&signal));
     }
-    let (_, rate) = find_clock(&mut channels, true, data.slice(s![..data.nrows().min(OPENING_ROWS), ..]), &mut notes);
+    let (_, rate) = find_clock(
+        &mut channels,
+        true,
+        data.slice(s![..data.nrows().min(OPENING_ROWS), ..]),
+        &mut notes,
+    );
     Ok(Opened { notes, ..Opened::new(channels, rate, Some(data.nrows()), data) })
 }
 
@@ -55,24 +65,39 @@ fn columns(path: &Path) -> io::Result<Vec<(Column, bool)>> {
     let file = File::open(path)?;
     let reader = guarded(|| SerializedFileReader::new(file))?;
     let schema = reader.metadata().file_metadata().schema_descr();
-    ensure!(schema.num_columns() <= COLUMNS, "it has {} columns, and the limit is {COLUMNS}", schema.num_columns());
+    ensure!(
+        schema.num_columns() <= COLUMNS,
+        "it has {} columns, and the limit is {COLUMNS}",
+        schema.num_columns()
+    );
     if let Some(nested) = schema.columns().iter().find(|column| column.max_rep_level() > 0) {
-        return Err(invalid(format!("column {} holds lists; give each value a column of its own", nested.path().parts()[0])));
+        return Err(invalid(format!(
+            "column {} holds lists; give each value a column of its own",
+            nested.path().parts()[0]
+        )));
     }
     // pandas stores an unnamed index under this name.
-    let kept = (0..schema.num_columns()).filter(|&index| !schema.column(index).name().starts_with("__index_level_") || seconds(&schema.column(index)).is_some());
-    let columns = kept.map(|index| guarded(|| column(&reader, index))).collect::<io::Result<Vec<_>>>()?;
+    let kept = (0..schema.num_columns()).filter(|&index| {
+        !schema.column(index).name().starts_with("__index_level_")
+            || seconds(&schema.column(index)).is_some()
+    });
+    let columns =
+        kept.map(|index| guarded(|| column(&reader, index))).collect::<io::Result<Vec<_>>>()?;
     let rows = |column: &Column| match &column.values {
         Values::Numbers(numbers) => numbers.len(),
         Values::Text(texts) => texts.len(),
     };
-    ensure!(columns.iter().all(|(column, _)| rows(column) == rows(&columns[0].0)), "it is damaged: its columns differ in length");
+    ensure!(
+        columns.iter().all(|(column, _)| rows(column) == rows(&columns[0].0)),
+        "it is damaged: its columns differ in length"
+    );
     Ok(columns)
 }
 
 /// The library panics on some damaged files.
 fn guarded<T>(read: impl FnOnce() -> Result<T, ParquetError>) -> io::Result<T> {
-    let result = catch_unwind(AssertUnwindSafe(read)).unwrap_or(Err(ParquetError::General("inconsistent contents".into())));
+    let result = catch_unwind(AssertUnwindSafe(read))
+        .unwrap_or(Err(ParquetError::General("inconsistent contents".into())));
     result.map_err(|error| invalid(format!("it cannot be read as Parquet ({error})")))
 }
 
@@ -91,31 +116,77 @@ fn seconds(column: &ColumnDescriptor) -> Option<f64> {
     })
 }
 
-fn column(reader: &SerializedFileReader<File>, index: usize) -> Result<(Column, bool), ParquetError> {
+fn column(
+    reader: &SerializedFileReader<File>,
+    index: usize,
+) -> Result<(Column, bool), ParquetError> {
     let description = reader.metadata().file_metadata().schema_descr().column(index);
     let decimal = description.converted_type() == ConvertedType::DECIMAL;
-    let unsigned = matches!(description.converted_type(), ConvertedType::UINT_32 | ConvertedType::UINT_64);
+    let unsigned =
+        matches!(description.converted_type(), ConvertedType::UINT_32 | ConvertedType::UINT_64);
     let half = matches!(description.logical_type_ref(), Some(LogicalType::Float16));
-    let divisor = if decimal { 10_f64.powi(description.type_scale()) } else { seconds(&description).map_or(1.0, f64::recip) };
+    let divisor = if decimal {
+        10_f64.powi(description.type_scale())
+    } else {
+        seconds(&description).map_or(1.0, f64::recip)
+    };
     let (mut numbers, mut texts, level) = (Vec::new(), Vec::new(), description.max_def_level());
     for group in 0..reader.num_row_groups() {
-        let mut number = |value: Option<f64>| numbers.push(value.map_or(f64::NAN, |value| value / divisor));
-        let mut text = |value: Option<&str>| texts.push(value.map(str::trim).filter(|text| !super::text::is_missing(text.as_bytes())).map(String::from));
+        let mut number =
+            |value: Option<f64>| numbers.push(value.map_or(f64::NAN, |value| value / divisor));
+        let mut text = |value: Option<&str>| {
+            texts.push(
+                value
+                    .map(str::trim)
+                    .filter(|text| !super::text::is_missing(text.as_bytes()))
+                    .map(String::from),
+            )
+        };
         let mut bytes = |value: Option<&[u8]>| match value {
             // A big-endian whole number of any length.
-            _ if decimal => number(value.map(|bytes| bytes.iter().fold(-i128::from(bytes.first() > Some(&127)), |sum, &byte| sum << 8 | i128::from(byte)) as f64)),
-            _ if half => number(value.and_then(|bytes| bytes.try_into().ok()).map(|bytes| half::f16::from_le_bytes(bytes).into())),
+            _ if decimal => number(value.map(|bytes| {
+                bytes.iter().fold(-i128::from(bytes.first() > Some(&127)), |sum, &byte| {
+                    sum << 8 | i128::from(byte)
+                }) as f64
+            })),
+            _ if half => number(
+                value
+                    .and_then(|bytes| bytes.try_into().ok())
+                    .map(|bytes| half::f16::from_le_bytes(bytes).into()),
+            ),
             _ => text(value.map(String::from_utf8_lossy).as_deref()),
         };
         match reader.get_row_group(group)?.get_column_reader(index)? {
-            ColumnReader::ByteArrayColumnReader(reader) => visit(reader, level, |value| bytes(value.map(|value| value.data()))),
-            ColumnReader::FixedLenByteArrayColumnReader(reader) => visit(reader, level, |value| bytes(value.map(|value| value.data()))),
-            ColumnReader::BoolColumnReader(reader) => visit(reader, level, |value| text(value.map(|&value| if value { "True" } else { "False" }))),
-            ColumnReader::Int32ColumnReader(reader) => visit(reader, level, |value| number(value.map(|&value| if unsigned { f64::from(value as u32) } else { value.into() }))),
-            ColumnReader::Int64ColumnReader(reader) => visit(reader, level, |value| number(value.map(|&value| if unsigned { value as u64 as f64 } else { value as f64 }))),
-            ColumnReader::Int96ColumnReader(reader) => visit(reader, level, |value| number(value.map(|value| value.to_micros() as f64))),
-            ColumnReader::FloatColumnReader(reader) => visit(reader, level, |value| number(value.map(|&value| value.into()))),
-            ColumnReader::DoubleColumnReader(reader) => visit(reader, level, |value| number(value.copied())),
+            ColumnReader::ByteArrayColumnReader(reader) => {
+                visit(reader, level, |value| bytes(value.map(|value| value.data())))
+            }
+            ColumnReader::FixedLenByteArrayColumnReader(reader) => {
+                visit(reader, level, |value| bytes(value.map(|value| value.data())))
+            }
+            ColumnReader::BoolColumnReader(reader) => visit(reader, level, |value| {
+                text(value.map(|&value| if value { "True" } else { "False" }))
+            }),
+            ColumnReader::Int32ColumnReader(reader) => {
+                visit(reader, level, |value| {
+                    number(value.map(
+                        |&value| if unsigned { f64::from(value as u32) } else { value.into() },
+                    ))
+                })
+            }
+            ColumnReader::Int64ColumnReader(reader) => visit(reader, level, |value| {
+                number(
+                    value.map(|&value| if unsigned { value as u64 as f64 } else { value as f64 }),
+                )
+            }),
+            ColumnReader::Int96ColumnReader(reader) => {
+                visit(reader, level, |value| number(value.map(|value| value.to_micros() as f64)))
+            }
+            ColumnReader::FloatColumnReader(reader) => {
+                visit(reader, level, |value| number(value.map(|&value| value.into())))
+            }
+            ColumnReader::DoubleColumnReader(reader) => {
+                visit(reader, level, |value| number(value.copied()))
+            }
         }?;
     }
     let values = if texts.is_empty() { Values::Numbers(numbers) } else { Values::Text(texts) };
@@ -123,11 +194,23 @@ fn column(reader: &SerializedFileReader<File>, index: usize) -> Result<(Column, 
 }
 
 /// Calls `each` with every row's value. A row has one where its definition level is `present`.
-fn visit<T: DataType>(mut reader: ColumnReaderImpl<T>, present: i16, mut each: impl FnMut(Option<&T::T>)) -> Result<(), ParquetError> {
+fn visit<T: DataType>(
+    mut reader: ColumnReaderImpl<T>,
+    present: i16,
+    mut each: impl FnMut(Option<&T::T>),
+) -> Result<(), ParquetError> {
     let (mut levels, mut values) = (Vec::new(), Vec::new());
-    while let (rows @ 1.., ..) = reader.read_records(BATCH_ROWS, Some(&mut levels), None, &mut values)? {
+    while let (rows @ 1.., ..) =
+        reader.read_records(BATCH_ROWS, Some(&mut levels), None, &mut values)?
+    {
         let mut found = values.iter();
-        (0..rows).for_each(|row| each(if levels.get(row).is_none_or(|&level| level == present) { found.next() } else { None }));
+        (0..rows).for_each(|row| {
+            each(if levels.get(row).is_none_or(|&level| level == present) {
+                found.next()
+            } else {
+                None
+            })
+        });
         levels.clear();
         values.clear();
     }

@@ -33,7 +33,10 @@ pub fn open(path: &Path) -> io::Result<Opened> {
     let input = Input::open(path)?;
     let riff = input.bytes(0, 12)?;
     let known = matches!(riff.get(..4), Some(b"RIFF" | b"RIFX" | b"RF64" | b"BW64"));
-    ensure!(known && riff.get(8..) == Some(b"WAVE"), "it does not start as a WAV file does; check its extension");
+    ensure!(
+        known && riff.get(8..) == Some(b"WAVE"),
+        "it does not start as a WAV file does; check its extension"
+    );
     let big_endian = riff.starts_with(b"RIFX");
     let (mut format, mut data, mut long_length, mut offset) = (None, None, None, 12);
     for _ in 0..MOST_CHUNKS {
@@ -65,8 +68,10 @@ pub fn open(path: &Path) -> io::Result<Opened> {
     let claimed = if unfinished || piped { present } else { length } / frame_bytes;
     let frames = claimed.min(present / frame_bytes) as usize;
     let resolution = (encoding.kind != Kind::Float).then(|| 0.5_f64.powi(bits - 1));
-    let packed = Packed { input, offset, encoding, scale: scale(encoding), frames, channels, planar: false };
-    let mut opened = Opened::new(numbered(channels, Role::Audio, resolution), Some(rate), Some(frames), packed);
+    let packed =
+        Packed { input, offset, encoding, scale: scale(encoding), frames, channels, planar: false };
+    let mut opened =
+        Opened::new(numbered(channels, Role::Audio, resolution), Some(rate), Some(frames), packed);
     opened.notes.extend(((frames as u64) < claimed).then(|| cut_short(frames, claimed, "samples")));
     Ok(opened)
 }
@@ -74,8 +79,11 @@ pub fn open(path: &Path) -> io::Result<Opened> {
 /// The encoding, channel count, rate and bits in use, from the `fmt ` chunk.
 fn read_format(chunk: &[u8], big_endian: bool) -> io::Result<(Encoding, usize, f64, i32)> {
     ensure!(chunk.len() >= 16, "its format chunk is cut short");
-    let field = |at: usize, len: usize| chunk.get(at..at + len).map_or(0, |bytes| number(bytes, big_endian));
-    let (channels, alignment, bits) = (field(2, 2) as usize, field(12, 2) as usize, field(14, 2) as usize);
+    let field = |at: usize, len: usize| {
+        chunk.get(at..at + len).map_or(0, |bytes| number(bytes, big_endian))
+    };
+    let (channels, alignment, bits) =
+        (field(2, 2) as usize, field(12, 2) as usize, field(14, 2) as usize);
     check_channels(channels)?;
     let (tag, used_bits) = match field(0, 2) {
         EXTENSIBLE => (field(24, 4), field(18, 2) as usize),
@@ -90,10 +98,17 @@ fn read_format(chunk: &[u8], big_endian: bool) -> io::Result<(Encoding, usize, f
         (FLOAT, 4 | 8) => Kind::Float,
         (A_LAW, 1) => Kind::ALaw,
         (MU_LAW, 1) => Kind::MuLaw,
-        _ => bail!("its samples are compressed or unusual (format {tag:#x}, {bits} bits); convert it to PCM, for example with sox"),
+        _ => bail!(
+            "its samples are compressed or unusual (format {tag:#x}, {bits} bits); convert it to PCM, for example with sox"
+        ),
     };
     let bits = if (1..=8 * width).contains(&used_bits) { used_bits } else { 8 * width };
-    Ok((Encoding { kind, width, big_endian }, channels, check_rate(field(4, 4) as f64)?, bits as i32))
+    Ok((
+        Encoding { kind, width, big_endian },
+        channels,
+        check_rate(field(4, 4) as f64)?,
+        bits as i32,
+    ))
 }
 
 /// Whole numbers span ±1.
@@ -107,7 +122,10 @@ pub fn scale(encoding: Encoding) -> Scale {
 
 pub fn whole_rate(rate: f64) -> io::Result<u32> {
     let whole = rate.round() as u32;
-    ensure!((f64::from(whole) / rate - 1.0).abs() < 1e-9, "WAV cannot hold a rate of {rate} Hz, which is no whole number; write .edf or .csv");
+    ensure!(
+        (f64::from(whole) / rate - 1.0).abs() < 1e-9,
+        "WAV cannot hold a rate of {rate} Hz, which is no whole number; write .edf or .csv"
+    );
     Ok(whole)
 }
 
@@ -116,8 +134,12 @@ pub fn whole_rate(rate: f64) -> io::Result<u32> {
 pub fn encoding_for(recording: &Recording) -> Encoding {
     let holds = |encoding: &Encoding| {
         let (Scale { gain, .. }, (least, greatest)) = (scale(*encoding), encoding.range());
-        let exact = |value: &f64| nearest(value / gain).clamp(least, greatest) as f64 * gain == *value;
-        recording.channels.iter().all(|channel| channel.role == Role::Audio && channel.resolution >= Some(gain))
+        let exact =
+            |value: &f64| nearest(value / gain).clamp(least, greatest) as f64 * gain == *value;
+        recording
+            .channels
+            .iter()
+            .all(|channel| channel.role == Role::Audio && channel.resolution >= Some(gain))
             && recording.data.fold(true, |all, value| all && exact(value))
     };
     if let Some(whole) = [Encoding::I16, Encoding::I24].into_iter().find(holds) {
@@ -127,7 +149,9 @@ pub fn encoding_for(recording: &Recording) -> Encoding {
     let fits_f32 = recording.channels.iter().zip(extents).all(|(channel, (least, greatest))| {
         let (largest, span) = (least.abs().max(greatest.abs()), greatest - least);
         let needed = channel.resolution.unwrap_or(span / 65536.0);
-        span <= 0.0 || (largest < f64::from(f32::MAX) && (largest * f64::from(f32::EPSILON)).max(1e-44) <= needed)
+        span <= 0.0
+            || (largest < f64::from(f32::MAX)
+                && (largest * f64::from(f32::EPSILON)).max(1e-44) <= needed)
     });
     if fits_f32 { Encoding::F32 } else { Encoding::F64 }
 }

@@ -53,9 +53,12 @@ pub fn encode(value: &impl Serialize) -> io::Result<Vec<u8>> {
         Ok(json!({ TENSOR: name }))
     })?;
     let entry = serde_json::to_string(&Entry { version: VERSION, checksum: BLANK.into(), model })?;
-    let views = tensors.iter().map(|(name, tensor)| Ok((name, TensorView::new(tensor.dtype, tensor.shape.clone(), &tensor.bytes)?)));
+    let views = tensors.iter().map(|(name, tensor)| {
+        Ok((name, TensorView::new(tensor.dtype, tensor.shape.clone(), &tensor.bytes)?))
+    });
     let views = views.collect::<Result<Vec<_>, safetensors::SafeTensorError>>().map_err(invalid)?;
-    let mut bytes = safetensors::serialize(views, Some(HashMap::from([(ENTRY.into(), entry)]))).map_err(invalid)?;
+    let mut bytes = safetensors::serialize(views, Some(HashMap::from([(ENTRY.into(), entry)])))
+        .map_err(invalid)?;
     check_size(&bytes)?;
     let (at, sum) = checksum(&bytes, BLANK).expect("the blank was just written");
     bytes[at..at + BLANK.len()].copy_from_slice(sum.as_bytes());
@@ -63,7 +66,9 @@ pub fn encode(value: &impl Serialize) -> io::Result<Vec<u8>> {
 }
 
 pub fn outline(value: &impl Serialize) -> io::Result<Json> {
-    lift(Tree::serialized(value).map_err(invalid)?, "", &mut |_, tensor| Ok(json!(format!("{} {:?}", tensor.dtype, tensor.shape))))
+    lift(Tree::serialized(value).map_err(invalid)?, "", &mut |_, tensor| {
+        Ok(json!(format!("{} {:?}", tensor.dtype, tensor.shape)))
+    })
 }
 
 pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> io::Result<T> {
@@ -76,11 +81,20 @@ pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> io::Result<T> {
     let entry: Entry = serde_json::from_str(entry).map_err(|_| invalid(DAMAGED))?;
     let intact = checksum(bytes, &entry.checksum).is_some_and(|(_, sum)| sum == entry.checksum);
     ensure!(intact, "{DAMAGED}");
-    ensure!(entry.version <= VERSION, "a newer version of unbraid saved it (format {}); update to open it", entry.version);
-    let mut tensors = SafeTensors::deserialize(bytes).map_err(invalid)?.tensors().into_iter().collect();
-    lower(entry.model, &mut tensors)?.deserialized().map_err(|ciborium::value::Error::Custom(reason)| {
-        invalid(format!("its contents are not those of a model that this version knows: {reason}"))
-    })
+    ensure!(
+        entry.version <= VERSION,
+        "a newer version of unbraid saved it (format {}); update to open it",
+        entry.version
+    );
+    let mut tensors =
+        SafeTensors::deserialize(bytes).map_err(invalid)?.tensors().into_iter().collect();
+    lower(entry.model, &mut tensors)?.deserialized().map_err(
+        |ciborium::value::Error::Custom(reason)| {
+            invalid(format!(
+                "its contents are not those of a model that this version knows: {reason}"
+            ))
+        },
+    )
 }
 
 fn check_size(bytes: &[u8]) -> io::Result<()> {
@@ -88,7 +102,9 @@ fn check_size(bytes: &[u8]) -> io::Result<()> {
     ensure!(header <= bytes.len() as u64, "{DAMAGED}");
     ensure!(
         bytes.len() <= MODEL_BYTES && header <= HEADER_BYTES as u64,
-        "it is over the limit of {} MiB, or {} MiB for its settings", MODEL_BYTES >> 20, HEADER_BYTES >> 20
+        "it is over the limit of {} MiB, or {} MiB for its settings",
+        MODEL_BYTES >> 20,
+        HEADER_BYTES >> 20
     );
     Ok(())
 }
@@ -98,24 +114,37 @@ fn checksum(bytes: &[u8], stated: &str) -> Option<(usize, String)> {
     use std::hash::Hasher;
     let at = memchr::memmem::find(bytes, stated.as_bytes())?;
     let mut hasher = XxHash64::with_seed(0);
-    [&bytes[..at], BLANK.as_bytes(), &bytes[at + stated.len()..]].into_iter().for_each(|part| hasher.write(part));
+    [&bytes[..at], BLANK.as_bytes(), &bytes[at + stated.len()..]]
+        .into_iter()
+        .for_each(|part| hasher.write(part));
     Some((at, format!("{:016x}", hasher.finish())))
 }
 
 /// The tree as JSON, with what `place` returns for each array. `name` is the path to the tree.
-fn lift(tree: Tree, name: &str, place: &mut dyn FnMut(&str, Tensor) -> io::Result<Json>) -> io::Result<Json> {
+fn lift(
+    tree: Tree,
+    name: &str,
+    place: &mut dyn FnMut(&str, Tensor) -> io::Result<Json>,
+) -> io::Result<Json> {
     let child = |key: &str| if name.is_empty() { key.into() } else { format!("{name}.{key}") };
     Ok(match tree {
-        Tree::Float(number) if !number.is_finite() => json!({ FLOAT: format!("{:016x}", number.to_bits()) }),
+        Tree::Float(number) if !number.is_finite() => {
+            json!({ FLOAT: format!("{:016x}", number.to_bits()) })
+        }
         Tree::Array(items) => {
-            let items = items.into_iter().enumerate().map(|(index, item)| lift(item, &child(&index.to_string()), place));
+            let items = items
+                .into_iter()
+                .enumerate()
+                .map(|(index, item)| lift(item, &child(&index.to_string()), place));
             Json::Array(items.collect::<io::Result<_>>()?)
         }
         Tree::Map(fields) => match tensor(&fields) {
             Some(tensor) => place(name, tensor)?,
             None => {
                 let fields = fields.into_iter().map(|(key, value)| match key {
-                    Tree::Text(key) if key != TENSOR && key != FLOAT => Ok((key.clone(), lift(value, &child(&key), place)?)),
+                    Tree::Text(key) if key != TENSOR && key != FLOAT => {
+                        Ok((key.clone(), lift(value, &child(&key), place)?))
+                    }
                     key => bail!("{name} has the key {key:?}, which cannot be stored"),
                 });
                 Json::Object(fields.collect::<io::Result<_>>()?)
@@ -134,12 +163,16 @@ fn tensor(fields: &[(Tree, Tree)]) -> Option<Tensor> {
     }
     let shape = shape.deserialized().ok()?;
     let floats = || values.iter().map(Tree::as_float);
-    let (dtype, bytes) = if floats().all(|value| value.is_some_and(|value| f64::from(value as f32).to_bits() == value.to_bits())) {
+    let (dtype, bytes) = if floats().all(|value| {
+        value.is_some_and(|value| f64::from(value as f32).to_bits() == value.to_bits())
+    }) {
         (Dtype::F32, floats().flatten().flat_map(|value| (value as f32).to_le_bytes()).collect())
     } else if floats().all(|value| value.is_some()) {
         (Dtype::F64, floats().flatten().flat_map(f64::to_le_bytes).collect())
     } else {
-        let whole = values.iter().map(|value| i64::try_from(value.as_integer()?).ok().map(i64::to_le_bytes));
+        let whole = values
+            .iter()
+            .map(|value| i64::try_from(value.as_integer()?).ok().map(i64::to_le_bytes));
         (Dtype::I64, whole.collect::<Option<Vec<_>>>()?.concat())
     };
     Some(Tensor { dtype, shape, bytes })
@@ -151,21 +184,36 @@ fn lower(json: Json, tensors: &mut HashMap<String, TensorView>) -> io::Result<Tr
         let Some(tensor) = tensors.remove(name) else { bail!("its array {name} is missing") };
         let bytes = tensor.data();
         let values: Vec<Tree> = match tensor.dtype() {
-            Dtype::F32 => bytes.as_chunks().0.iter().map(|&value| f32::from_le_bytes(value).into()).collect(),
-            Dtype::F64 => bytes.as_chunks().0.iter().map(|&value| f64::from_le_bytes(value).into()).collect(),
-            Dtype::I64 => bytes.as_chunks().0.iter().map(|&value| i64::from_le_bytes(value).into()).collect(),
+            Dtype::F32 => {
+                bytes.as_chunks().0.iter().map(|&value| f32::from_le_bytes(value).into()).collect()
+            }
+            Dtype::F64 => {
+                bytes.as_chunks().0.iter().map(|&value| f64::from_le_bytes(value).into()).collect()
+            }
+            Dtype::I64 => {
+                bytes.as_chunks().0.iter().map(|&value| i64::from_le_bytes(value).into()).collect()
+            }
             dtype => bail!("its array {name} has the type {dtype}"),
         };
         let shape = Tree::serialized(tensor.shape()).map_err(invalid)?;
-        return Ok(Tree::Map(vec![("v".into(), 1.into()), ("dim".into(), shape), ("data".into(), values.into())]));
+        return Ok(Tree::Map(vec![
+            ("v".into(), 1.into()),
+            ("dim".into(), shape),
+            ("data".into(), values.into()),
+        ]));
     }
     if let Some(bits) = json.get(FLOAT).and_then(Json::as_str) {
-        return u64::from_str_radix(bits, 16).map(|bits| f64::from_bits(bits).into()).map_err(invalid);
+        return u64::from_str_radix(bits, 16)
+            .map(|bits| f64::from_bits(bits).into())
+            .map_err(invalid);
     }
     Ok(match json {
-        Json::Array(items) => Tree::Array(items.into_iter().map(|item| lower(item, tensors)).collect::<io::Result<_>>()?),
+        Json::Array(items) => Tree::Array(
+            items.into_iter().map(|item| lower(item, tensors)).collect::<io::Result<_>>()?,
+        ),
         Json::Object(fields) => {
-            let fields = fields.into_iter().map(|(key, value)| Ok((key.into(), lower(value, tensors)?)));
+            let fields =
+                fields.into_iter().map(|(key, value)| Ok((key.into(), lower(value, tensors)?)));
             Tree::Map(fields.collect::<io::Result<_>>()?)
         }
         plain => Tree::serialized(&plain).map_err(invalid)?,
@@ -204,7 +252,11 @@ mod tests {
             flags: array![true, false],
             empty: Array3::zeros((2, 0, 3)),
             odd: (f64::INFINITY, 0.1, Some(f64::NAN), None, -0.0),
-            shapes: vec![Shape::Unit, Shape::Pair(u64::MAX, BLANK.into()), Shape::Fields { weights: vec![array![0.1, 1e-45]] }],
+            shapes: vec![
+                Shape::Unit,
+                Shape::Pair(u64::MAX, BLANK.into()),
+                Shape::Fields { weights: vec![array![0.1, 1e-45]] },
+            ],
         }
     }
 

@@ -32,12 +32,14 @@ impl Model {
     /// The contents of the model's file.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         self.check()?;
-        file::encode(self).map_err(|error| Error::Format(format!("the model cannot be saved: {error}")))
+        file::encode(self)
+            .map_err(|error| Error::Format(format!("the model cannot be saved: {error}")))
     }
 
     /// The model in these contents of a file.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        Self::decode(bytes).map_err(|error| Error::Format(format!("the model cannot be loaded: {error}")))
+        Self::decode(bytes)
+            .map_err(|error| Error::Format(format!("the model cannot be loaded: {error}")))
     }
 
     /// The model's settings, with the type and shape of each array in place of its values.

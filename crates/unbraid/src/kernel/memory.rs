@@ -22,7 +22,11 @@ pub fn zeros(len: usize) -> Option<Vec<f64>> {
         if layout.size() >= 2 * HUGE_PAGE && skipped < HUGE_PAGE {
             // SAFETY: the range lies within the allocation, and the advice changes no contents.
             unsafe {
-                libc::madvise(start.add(skipped).cast(), layout.size() - skipped, libc::MADV_HUGEPAGE)
+                libc::madvise(
+                    start.add(skipped).cast(),
+                    layout.size() - skipped,
+                    libc::MADV_HUGEPAGE,
+                )
             };
         }
     }

@@ -32,7 +32,10 @@ impl Calibration {
     ) -> io::Result<Self> {
         // A channel with no sample at all has an empty extent.
         let (least, greatest) = if least <= greatest { (least, greatest) } else { (0.0, 0.0) };
-        ensure!(least.is_finite() && greatest.is_finite(), "channel {label} has infinite values, which EDF cannot hold; write .npy");
+        ensure!(
+            least.is_finite() && greatest.is_finite(),
+            "channel {label} has infinite values, which EDF cannot hold; write .npy"
+        );
         // "-8388607" has eight characters.
         let top = encoding.range().1 as f64;
         if let Some(exact) = grid.and_then(|grid| Self::on_grid((least, greatest), grid, top)) {
@@ -42,17 +45,25 @@ impl Calibration {
         let physical = outward(least, f64::floor).zip(outward(greatest + margin, f64::ceil));
         match physical.map(|physical| Self { physical, digital: (-top, top) }) {
             Some(calibration) if calibration.scale().is_some() => Ok(calibration),
-            _ => bail!("the values of channel {label} are too large or too small for EDF; write .npy"),
+            _ => bail!(
+                "the values of channel {label} are too large or too small for EDF; write .npy"
+            ),
         }
     }
 
     fn on_grid((least, greatest): (f64, f64), grid: Scale, top: f64) -> Option<Self> {
         let grid = Scale { gain: grid.gain.abs(), ..grid };
-        let (low, high) = ((grid.stored(least) + 1e-6).floor(), (grid.stored(greatest) - 1e-6).ceil());
+        let (low, high) =
+            ((grid.stored(least) + 1e-6).floor(), (grid.stored(greatest) - 1e-6).ceil());
         let spelled = |code: f64| {
             let value = grid.physical(code);
-            let near = if value.abs() < 1e-6 * grid.gain { 0.0 } else { format!("{value:.7e}").parse().ok()? };
-            ((near - value).abs() <= 1e-6 * grid.gain && spell(near).is_some()).then_some((code, near))
+            let near = if value.abs() < 1e-6 * grid.gain {
+                0.0
+            } else {
+                format!("{value:.7e}").parse().ok()?
+            };
+            ((near - value).abs() <= 1e-6 * grid.gain && spell(near).is_some())
+                .then_some((code, near))
         };
         let room = 2.0 * top - (high - low);
         let steps = || (0..SEARCH).map(|steps| steps as f64).take_while(|&steps| steps <= room);

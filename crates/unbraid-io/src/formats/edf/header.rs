@@ -52,7 +52,10 @@ impl Signal {
 impl Header {
     pub fn read(input: &Input) -> io::Result<Self> {
         let general = Self(input.bytes(0, 256)?);
-        ensure!(matches!(general.0.first(), Some(b'0' | 0xFF)), "it does not start as an EDF or BDF file does; check its extension");
+        ensure!(
+            matches!(general.0.first(), Some(b'0' | 0xFF)),
+            "it does not start as an EDF or BDF file does; check its extension"
+        );
         ensure!(general.0.len() == 256, "its header is cut short");
         let signals = general.count(SIGNALS, "number of signals")?;
         // One more may hold the annotations.
@@ -64,7 +67,11 @@ impl Header {
 
     pub fn blank(signals: usize, encoding: Encoding) -> Self {
         let mut header = Self(vec![b' '; 256 * (signals + 1)]);
-        header.0[..8].copy_from_slice(if encoding == Encoding::I24 { b"\xFFBIOSEMI" } else { b"0       " });
+        header.0[..8].copy_from_slice(if encoding == Encoding::I24 {
+            b"\xFFBIOSEMI"
+        } else {
+            b"0       "
+        });
         header.set(LENGTH, header.0.len());
         header.set(SIGNALS, signals);
         header
@@ -96,7 +103,10 @@ impl Header {
 
     fn count(&self, field: Range<usize>, name: &str) -> io::Result<usize> {
         let number = self.number(field, name)?;
-        ensure!((0.0..1e8).contains(&number) && number.fract() == 0.0, "its header is damaged: the {name} is {number}");
+        ensure!(
+            (0.0..1e8).contains(&number) && number.fract() == 0.0,
+            "its header is damaged: the {name} is {number}"
+        );
         Ok(number as usize)
     }
 
@@ -104,7 +114,8 @@ impl Header {
         let mut end = 0;
         let signal = |index| {
             let label = self.text(self.place(index, LABEL));
-            let samples = self.count(self.place(index, SAMPLES), &format!("sample count of {label}"))?;
+            let samples =
+                self.count(self.place(index, SAMPLES), &format!("sample count of {label}"))?;
             let bytes = end..end + samples * self.encoding().width;
             end = bytes.end;
             let (unit, calibration) = (self.text(self.place(index, UNIT)), Calibration::default());
@@ -126,8 +137,12 @@ impl Header {
     }
 
     pub fn calibrate(&mut self, signal: usize, Calibration { physical, digital }: Calibration) {
-        for (field, bound) in BOUNDS.into_iter().zip([physical.0, physical.1, digital.0, digital.1]) {
-            self.set(self.place(signal, field), super::calibration::spell(bound).expect("bounds are made to fit"));
+        for (field, bound) in BOUNDS.into_iter().zip([physical.0, physical.1, digital.0, digital.1])
+        {
+            self.set(
+                self.place(signal, field),
+                super::calibration::spell(bound).expect("bounds are made to fit"),
+            );
         }
     }
 }

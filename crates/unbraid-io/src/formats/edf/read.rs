@@ -35,12 +35,18 @@ pub fn open(path: &Path) -> io::Result<Opened> {
     let (header, mut notes) = (Header::read(&input)?, Notes::new());
     let signals = header.signals()?;
     let record_bytes = signals.last().map_or(0, |signal| signal.bytes.end);
-    let (lists, signals): (Vec<_>, Vec<_>) = signals.into_iter().filter(|signal| signal.samples > 0).partition(Signal::holds_annotations);
+    let (lists, signals): (Vec<_>, Vec<_>) = signals
+        .into_iter()
+        .filter(|signal| signal.samples > 0)
+        .partition(Signal::holds_annotations);
     ensure!(!signals.is_empty(), "it holds no signals, only annotations");
     check_channels(signals.len())?;
     let record_frames = signals.iter().map(|signal| signal.samples).max().unwrap_or(0);
     let stored: usize = signals.iter().map(|signal| signal.samples).sum();
-    ensure!(record_frames * signals.len() <= HELD_RATIO * stored, "its fastest signal has over {HELD_RATIO} times the mean rate, which is the limit");
+    ensure!(
+        record_frames * signals.len() <= HELD_RATIO * stored,
+        "its fastest signal has over {HELD_RATIO} times the mean rate, which is the limit"
+    );
     let duration = header.number(DURATION, "duration of a record")?;
     let rate = check_rate(record_frames as f64 / duration)?;
 
@@ -48,11 +54,16 @@ pub fn open(path: &Path) -> io::Result<Opened> {
     ensure!(records > 0, "it is cut short before the end of its first record");
     // The count is -1 while a recording is under way, and stays so if that ends abruptly.
     match header.number(RECORDS, "number of records")? {
-        claimed if claimed > records as f64 => notes.push(cut_short(records, claimed as u64, "records")),
-        claimed if claimed > 0.0 && claimed < records as f64 => notes.push(format!("its header counts {claimed} records, but {records} are there, and all are read")),
+        claimed if claimed > records as f64 => {
+            notes.push(cut_short(records, claimed as u64, "records"))
+        }
+        claimed if claimed > 0.0 && claimed < records as f64 => notes.push(format!(
+            "its header counts {claimed} records, but {records} are there, and all are read"
+        )),
         _ => {}
     }
-    let mut edf = Edf { input, header, signals, records, record_bytes, record_frames, marks_missing: false };
+    let mut edf =
+        Edf { input, header, signals, records, record_bytes, record_frames, marks_missing: false };
     let mut annotations = edf.annotations(&lists, duration, &mut notes)?;
     edf.marks_missing = annotations.iter().any(|annotation| annotation.text == MISSING);
     let mut frames = records * record_frames;
@@ -76,12 +87,16 @@ impl Edf {
         let describe = |signal: &Signal| {
             let scale = signal.calibration.scale();
             if scale.is_none() {
-                notes.push(format!("channel {} has an empty range, so its stored numbers are given unscaled", signal.label));
+                notes.push(format!(
+                    "channel {} has an empty range, so its stored numbers are given unscaled",
+                    signal.label
+                ));
             }
             Channel {
                 unit: signal.unit.clone(),
                 resolution: Some(scale.map_or(1.0, |scale| scale.gain.abs())),
-                rate: (signal.samples < self.record_frames).then(|| signal.samples as f64 / duration),
+                rate: (signal.samples < self.record_frames)
+                    .then(|| signal.samples as f64 / duration),
                 ..roles::channel(&signal.label)
             }
         };
@@ -92,18 +107,32 @@ impl Edf {
     }
 
     /// The annotations, timed as if the records had no gaps between them.
-    fn annotations(&self, lists: &[Signal], duration: f64, notes: &mut Notes) -> io::Result<Vec<Annotation>> {
+    fn annotations(
+        &self,
+        lists: &[Signal],
+        duration: f64,
+        notes: &mut Notes,
+    ) -> io::Result<Vec<Annotation>> {
         let discontinuous = self.header.text(VARIANT).get(3..5) == Some("+D");
         // The stretches without a gap: when each starts by the clock, and in the samples.
         let mut stretches: Vec<(f64, f64)> = Vec::new();
         let (mut found, mut bytes) = (Vec::new(), Vec::new());
         for record in 0..if lists.is_empty() { 0 } else { self.records } {
             for (index, list) in lists.iter().enumerate() {
-                self.input.fill(self.position(record) + list.bytes.start as u64, list.bytes.len(), &mut bytes)?;
-                let Some(clock) = annotations::parse(&bytes, &mut found).filter(|_| index == 0) else { continue };
+                self.input.fill(
+                    self.position(record) + list.bytes.start as u64,
+                    list.bytes.len(),
+                    &mut bytes,
+                )?;
+                let Some(clock) = annotations::parse(&bytes, &mut found).filter(|_| index == 0)
+                else {
+                    continue;
+                };
                 let time = record as f64 * duration;
                 let half_sample = 0.5 * duration / self.record_frames as f64;
-                if stretches.last().is_none_or(|last| discontinuous && clock - last.0 - (time - last.1) > half_sample) {
+                if stretches.last().is_none_or(|last| {
+                    discontinuous && clock - last.0 - (time - last.1) > half_sample
+                }) {
                     stretches.push((clock, time));
                 }
             }
@@ -120,22 +149,36 @@ impl Edf {
                 annotation.duration = (end - annotation.onset).max(0.0);
             }
         }
-        if let [_, gaps @ ..] = &stretches[..] && !gaps.is_empty() {
-            notes.push(format!("it pauses {} times; the parts are joined, and each joint is annotated {GAP}", gaps.len()));
-            found.extend(gaps.iter().map(|gap| Annotation { onset: gap.1, duration: 0.0, text: GAP.into() }));
+        if let [_, gaps @ ..] = &stretches[..]
+            && !gaps.is_empty()
+        {
+            notes.push(format!(
+                "it pauses {} times; the parts are joined, and each joint is annotated {GAP}",
+                gaps.len()
+            ));
+            found.extend(gaps.iter().map(|gap| Annotation {
+                onset: gap.1,
+                duration: 0.0,
+                text: GAP.into(),
+            }));
         }
         Ok(found)
     }
 
     /// Fills `out` with the frames from `start`.
     fn decode(&self, start: usize, mut out: ArrayViewMut2<f64>) -> io::Result<()> {
-        let (end, frames, width) = (start + out.nrows(), self.record_frames, self.header.encoding().width);
+        let (end, frames, width) =
+            (start + out.nrows(), self.record_frames, self.header.encoding().width);
         let (together, last) = (READ_BYTES / self.record_bytes, end.div_ceil(frames));
         let (mut bytes, mut own) = (Vec::new(), Vec::new());
         for first in (start / frames..last).step_by(together.max(1)) {
             let records = first..last.min(first + together.max(1));
             if together > 0 {
-                self.input.fill(self.position(first), records.len() * self.record_bytes, &mut bytes)?;
+                self.input.fill(
+                    self.position(first),
+                    records.len() * self.record_bytes,
+                    &mut bytes,
+                )?;
             }
             for (signal, column) in self.signals.iter().zip(out.columns_mut()) {
                 let column = column.into_slice().expect("each channel is contiguous");
@@ -149,7 +192,11 @@ impl Edf {
                     let stored = if together > 0 {
                         &bytes[(record - first) * self.record_bytes + at..][..samples.len() * width]
                     } else {
-                        self.input.fill(self.position(record) + at as u64, samples.len() * width, &mut bytes)?;
+                        self.input.fill(
+                            self.position(record) + at as u64,
+                            samples.len() * width,
+                            &mut bytes,
+                        )?;
                         &bytes
                     };
                     if signal.samples == frames {
@@ -157,7 +204,10 @@ impl Edf {
                     } else {
                         own.resize(samples.len(), 0.0);
                         self.physical(signal, stored, &mut own);
-                        place.iter_mut().zip(wanted).for_each(|(value, frame)| *value = own[sample(frame) - samples.start]);
+                        place
+                            .iter_mut()
+                            .zip(wanted)
+                            .for_each(|(value, frame)| *value = own[sample(frame) - samples.start]);
                     }
                 }
             }
@@ -166,11 +216,15 @@ impl Edf {
     }
 
     pub fn physical(&self, signal: &Signal, stored: &[u8], values: &mut [f64]) {
-        let (encoding, scale) = (self.header.encoding(), signal.calibration.scale().unwrap_or(Scale::NONE));
+        let (encoding, scale) =
+            (self.header.encoding(), signal.calibration.scale().unwrap_or(Scale::NONE));
         encoding.decode(stored, scale, values);
         if self.marks_missing {
             let missing = scale.physical(encoding.range().0 as f64);
-            values.iter_mut().filter(|value| **value == missing).for_each(|value| *value = f64::NAN);
+            values
+                .iter_mut()
+                .filter(|value| **value == missing)
+                .for_each(|value| *value = f64::NAN);
         }
     }
 }
@@ -180,11 +234,18 @@ impl Source for Edf {
         let mut data = block(frames, self.signals.len(), true)?;
         let share = frames_in_share(frames, self.signals.len());
         let shares = (start..).step_by(share).zip(data.axis_chunks_iter_mut(Axis(0), share));
-        parallel::map(shares, |(start, out)| self.decode(start, out)).into_iter().collect::<io::Result<()>>()?;
+        parallel::map(shares, |(start, out)| self.decode(start, out))
+            .into_iter()
+            .collect::<io::Result<()>>()?;
         Ok(data)
     }
 
-    fn rewrite(&self, data: ArrayView2<f64>, out: &mut File, notes: &mut Notes) -> io::Result<bool> {
+    fn rewrite(
+        &self,
+        data: ArrayView2<f64>,
+        out: &mut File,
+        notes: &mut Notes,
+    ) -> io::Result<bool> {
         super::rewrite::rewrite(self, data, out, notes)
     }
 }

@@ -22,7 +22,12 @@ const RECORD_BYTES: usize = 61_440;
 /// Fetches some frames. The header needs every channel's range, so each is fetched twice.
 type Fetch<'a> = dyn Fn(Range<usize>) -> io::Result<CowArray<'a, f64, Ix2>> + Sync + 'a;
 
-pub fn write(recording: &Recording, encoding: Encoding, out: &mut File, notes: &mut Notes) -> io::Result<()> {
+pub fn write(
+    recording: &Recording,
+    encoding: Encoding,
+    out: &mut File,
+    notes: &mut Notes,
+) -> io::Result<()> {
     let fetch = |frames: Range<usize>| Ok(recording.data.slice(s![frames, ..]).into());
     write_fetched(recording, recording.data.nrows(), &fetch, encoding, out, notes)
 }
@@ -38,7 +43,12 @@ pub struct Writer {
 impl Writer {
     pub fn new(head: &Recording, encoding: Encoding, path: &Path) -> io::Result<Self> {
         let Recording { rate, channels, annotations, .. } = head;
-        let head = Recording { rate: *rate, channels: channels.clone(), annotations: annotations.clone(), ..Recording::default() };
+        let head = Recording {
+            rate: *rate,
+            channels: channels.clone(),
+            annotations: annotations.clone(),
+            ..Recording::default()
+        };
         // The system's temporary folder may live in memory.
         let aside = tempfile::tempfile_in(std::path::absolute(path)?.parent().unwrap_or(path))?;
         Ok(Self { head, encoding, aside, frames: 0 })
@@ -52,29 +62,57 @@ impl Sink for Writer {
     }
 
     fn finish(&mut self, out: &mut File, notes: &mut Notes) -> io::Result<()> {
-        let (input, frames, channels) = (Input::new(self.aside.try_clone()?)?, self.frames, self.head.channels.len());
-        let aside = Packed { input, offset: 0, encoding: Encoding::F64, scale: Scale::NONE, frames, channels, planar: false };
+        let (input, frames, channels) =
+            (Input::new(self.aside.try_clone()?)?, self.frames, self.head.channels.len());
+        let aside = Packed {
+            input,
+            offset: 0,
+            encoding: Encoding::F64,
+            scale: Scale::NONE,
+            frames,
+            channels,
+            planar: false,
+        };
         let fetch = |frames: Range<usize>| Ok(aside.frames(frames.start, frames.len())?.into());
         write_fetched(&self.head, frames, &fetch, self.encoding, out, notes)
     }
 }
 
-fn write_fetched(head: &Recording, frames: usize, fetch: &Fetch, encoding: Encoding, out: &mut File, notes: &mut Notes) -> io::Result<()> {
+fn write_fetched(
+    head: &Recording,
+    frames: usize,
+    fetch: &Fetch,
+    encoding: Encoding,
+    out: &mut File,
+    notes: &mut Notes,
+) -> io::Result<()> {
     ensure!(frames > 0, "there are no samples to write");
-    let (channels, rate) = (head.channels.len(), head.rate.expect("the format's check asks for a rate"));
-    let (record_frames, duration) = record_length(frames, rate, RECORD_BYTES / encoding.width / channels)?;
+    let (channels, rate) =
+        (head.channels.len(), head.rate.expect("the format's check asks for a rate"));
+    let (record_frames, duration) =
+        record_length(frames, rate, RECORD_BYTES / encoding.width / channels)?;
     let records = frames.div_ceil(record_frames);
     ensure!(records < 100_000_000, "it is too long for EDF; write .npy");
     let survey = Survey::of(&head.channels, frames, fetch)?;
 
-    let span = |frames: Range<usize>, text: &str| Annotation { onset: frames.start as f64 / rate, duration: frames.len() as f64 / rate, text: text.into() };
-    let mut marks: Vec<Annotation> = survey.missing.iter().map(|frames| span(frames.clone(), MISSING)).collect();
+    let span = |frames: Range<usize>, text: &str| Annotation {
+        onset: frames.start as f64 / rate,
+        duration: frames.len() as f64 / rate,
+        text: text.into(),
+    };
+    let mut marks: Vec<Annotation> =
+        survey.missing.iter().map(|frames| span(frames.clone(), MISSING)).collect();
     if !marks.is_empty() {
-        notes.push(format!("missing samples are stored as the lowest code, and annotated {MISSING}"));
+        notes.push(format!(
+            "missing samples are stored as the lowest code, and annotated {MISSING}"
+        ));
     }
     if records * record_frames > frames {
         marks.push(span(frames..records * record_frames, PADDING));
-        notes.push(format!("the last record is filled up with {} samples, annotated {PADDING}", records * record_frames - frames));
+        notes.push(format!(
+            "the last record is filled up with {} samples, annotated {PADDING}",
+            records * record_frames - frames
+        ));
     }
     let lists = spread(head.annotations.iter().chain(&marks), records, duration)?;
     let list_bytes = lists.iter().map(Vec::len).max().unwrap_or(0).next_multiple_of(encoding.width);
@@ -86,7 +124,9 @@ fn write_fetched(head: &Recording, frames: usize, fetch: &Fetch, encoding: Encod
     let (lowest, highest) = encoding.range();
     let unused = Calibration { physical: (-1.0, 1.0), digital: (lowest as f64, highest as f64) };
     let signals = calibrations.iter().map(|&calibration| (calibration, record_frames));
-    for (signal, (calibration, samples)) in signals.chain([(unused, list_bytes / encoding.width)]).enumerate() {
+    for (signal, (calibration, samples)) in
+        signals.chain([(unused, list_bytes / encoding.width)]).enumerate()
+    {
         header.calibrate(signal, calibration);
         header.set(header.place(signal, header::SAMPLES), samples);
     }
@@ -104,11 +144,20 @@ fn write_fetched(head: &Recording, frames: usize, fetch: &Fetch, encoding: Encod
             let (low, high) = calibration.digital;
             values.clear();
             block.column(column).for_each(|&value| {
-                values.push(if value.is_nan() { lowest as f64 } else { scale.stored(value).clamp(low, high) });
+                values.push(if value.is_nan() {
+                    lowest as f64
+                } else {
+                    scale.stored(value).clamp(low, high)
+                });
             });
             values.resize(records.len() * record_frames, values[values.len() - 1]);
-            for (values, record) in values.chunks(record_frames).zip(bytes.chunks_mut(record_bytes)) {
-                encoding.encode(values, Scale::NONE, &mut record[column * signal_bytes..][..signal_bytes]);
+            for (values, record) in values.chunks(record_frames).zip(bytes.chunks_mut(record_bytes))
+            {
+                encoding.encode(
+                    values,
+                    Scale::NONE,
+                    &mut record[column * signal_bytes..][..signal_bytes],
+                );
             }
         }
         for (list, record) in lists[records].iter().zip(bytes.chunks_mut(record_bytes)) {
@@ -126,30 +175,48 @@ fn record_length(frames: usize, rate: f64, advised: usize) -> io::Result<(usize,
     let duration = |length: usize| {
         let seconds = length as f64 / rate;
         let decimals = 7_usize.saturating_sub(format!("{seconds:.0}").len());
-        let rounded = (seconds * 10_f64.powi(decimals as i32)).round() / 10_f64.powi(decimals as i32);
+        let rounded =
+            (seconds * 10_f64.powi(decimals as i32)).round() / 10_f64.powi(decimals as i32);
         (rounded, (rounded / seconds - 1.0).abs())
     };
     // Each record costs some bytes of annotation, so very short ones are no good.
-    let lengths = || ((ideal / 64.0).ceil() as usize..=(10.0 * ideal) as usize).chain([frames].into_iter().filter(|&all| all <= 10 * advised));
+    let lengths = || {
+        ((ideal / 64.0).ceil() as usize..=(10.0 * ideal) as usize)
+            .chain([frames].into_iter().filter(|&all| all <= 10 * advised))
+    };
     let exact = |&length: &usize| duration(length).1 < 1e-12;
     let distance = |&length: &usize| ((length as f64 / ideal).ln().abs() * 1e6) as u64;
     let mut by_distance: Vec<usize> = lengths().collect();
     by_distance.sort_by_cached_key(distance);
-    let whole = by_distance.iter().copied().filter(|&length| frames.is_multiple_of(length)).find(exact);
+    let whole =
+        by_distance.iter().copied().filter(|&length| frames.is_multiple_of(length)).find(exact);
     let closest = || lengths().min_by(|&a, &b| duration(a).1.total_cmp(&duration(b).1));
-    let length = whole.or_else(|| by_distance.iter().copied().find(exact)).or_else(closest).unwrap_or(1);
+    let length =
+        whole.or_else(|| by_distance.iter().copied().find(exact)).or_else(closest).unwrap_or(1);
     let (seconds, error) = duration(length);
-    ensure!(error < 1e-6 && spell(seconds) == Some(seconds.to_string()), "EDF cannot hold a rate of {rate} Hz; write .npy or .csv");
+    ensure!(
+        error < 1e-6 && spell(seconds) == Some(seconds.to_string()),
+        "EDF cannot hold a rate of {rate} Hz; write .npy or .csv"
+    );
     Ok((length, seconds))
 }
 
 /// The annotation signal's bytes for each record. Every record is as long as the fullest, and
 /// any record may hold any annotation, so they are spread evenly.
-fn spread<'a>(annotations: impl Iterator<Item = &'a Annotation>, records: usize, duration: f64) -> io::Result<Vec<Vec<u8>>> {
+fn spread<'a>(
+    annotations: impl Iterator<Item = &'a Annotation>,
+    records: usize,
+    duration: f64,
+) -> io::Result<Vec<Vec<u8>>> {
     let annotations: Vec<&Annotation> = annotations.collect();
-    let mut lists: Vec<Vec<u8>> = (0..records).map(|record| annotations::record_start(record as f64 * duration)).collect();
+    let mut lists: Vec<Vec<u8>> =
+        (0..records).map(|record| annotations::record_start(record as f64 * duration)).collect();
     for (index, annotation) in annotations.iter().enumerate() {
-        ensure!((annotation.onset + annotation.duration).is_finite(), "the annotation {:?} has no finite time", annotation.text);
+        ensure!(
+            (annotation.onset + annotation.duration).is_finite(),
+            "the annotation {:?} has no finite time",
+            annotation.text
+        );
         lists[index * records / annotations.len()].extend(annotations::list(annotation));
     }
     Ok(lists)
@@ -167,8 +234,13 @@ fn describe(channels: &[Channel], encoding: Encoding, notes: &mut Notes) -> Head
     let mut changed = Vec::new();
     for (signal, channel) in channels.iter().enumerate() {
         for (field, text) in [(header::LABEL, &channel.label), (header::UNIT, &channel.unit)] {
-            let (place, text) = (header.place(signal, field), text.trim().replace(['µ', 'μ'], "u").replace('°', "deg"));
-            let ascii = text.replace(|c: char| !c.is_ascii() || c.is_control(), "_").replace("DF Annotations", "DF_Annotations");
+            let (place, text) = (
+                header.place(signal, field),
+                text.trim().replace(['µ', 'μ'], "u").replace('°', "deg"),
+            );
+            let ascii = text
+                .replace(|c: char| !c.is_ascii() || c.is_control(), "_")
+                .replace("DF Annotations", "DF_Annotations");
             header.set(place.clone(), ascii);
             if header.text(place.clone()) != text {
                 changed.push(format!("{text:?} as {:?}", header.text(place)));
@@ -176,7 +248,10 @@ fn describe(channels: &[Channel], encoding: Encoding, notes: &mut Notes) -> Head
         }
     }
     if !changed.is_empty() {
-        notes.push(format!("labels and units must be short ASCII, so it has {}", changed.join(", ")));
+        notes.push(format!(
+            "labels and units must be short ASCII, so it has {}",
+            changed.join(", ")
+        ));
     }
     header
 }
@@ -204,7 +279,8 @@ impl Survey {
         let grids: Vec<Option<Scale>> = channels.iter().zip(&first).map(grid).collect();
         let step = frames_in_cache(channels.len());
         let parts = parallel::map((0..frames).step_by(step), |start| {
-            fetch(start..frames.min(start + step)).map(|block| Self::of_block(start, block.view(), &grids))
+            fetch(start..frames.min(start + step))
+                .map(|block| Self::of_block(start, block.view(), &grids))
         });
         let mut whole = Self::of_block(0, first.slice(s![..0, ..]), &grids);
         for part in parts {
@@ -221,15 +297,27 @@ impl Survey {
     }
 
     fn of_block(start: usize, block: ArrayView2<f64>, grids: &[Option<Scale>]) -> Self {
-        let mut survey = Self { extents: extents(block), grids: Vec::new(), changes: Vec::new(), missing: Vec::new() };
+        let mut survey = Self {
+            extents: extents(block),
+            grids: Vec::new(),
+            changes: Vec::new(),
+            missing: Vec::new(),
+        };
         for (column, grid) in block.columns().into_iter().zip(grids) {
             let is_off = |code: f64| (code - nearest(code) as f64).abs() > 1e-3;
-            survey.grids.push(grid.filter(|grid| !column.iter().any(|&value| is_off(grid.stored(value)))));
-            let sum = |(sum, last): (f64, f64), &value: &f64| (sum + (value - last).abs().max(0.0), value);
+            survey
+                .grids
+                .push(grid.filter(|grid| !column.iter().any(|&value| is_off(grid.stored(value)))));
+            let sum = |(sum, last): (f64, f64), &value: &f64| {
+                (sum + (value - last).abs().max(0.0), value)
+            };
             survey.changes.push(column.fold((0.0, f64::NAN), sum).0);
         }
         if block.fold(false, |any, value| any | value.is_nan()) {
-            for (frame, _) in (start..).zip(block.rows()).filter(|(_, row)| row.iter().any(|value| value.is_nan())) {
+            for (frame, _) in (start..)
+                .zip(block.rows())
+                .filter(|(_, row)| row.iter().any(|value| value.is_nan()))
+            {
                 survey.add_missing(frame..frame + 1);
             }
         }
@@ -243,12 +331,23 @@ impl Survey {
         }
     }
 
-    fn calibrations(&self, channels: &[Channel], encoding: Encoding, notes: &mut Notes) -> io::Result<Vec<Calibration>> {
+    fn calibrations(
+        &self,
+        channels: &[Channel],
+        encoding: Encoding,
+        notes: &mut Notes,
+    ) -> io::Result<Vec<Calibration>> {
         let (mut calibrations, mut coarse) = (Vec::new(), Vec::new());
         for (column, channel) in channels.iter().enumerate() {
-            let calibration = Calibration::covering(&channel.label, self.extents[column], self.grids[column], encoding)?;
+            let calibration = Calibration::covering(
+                &channel.label,
+                self.extents[column],
+                self.grids[column],
+                encoding,
+            )?;
             let step = calibration.scale().map_or(0.0, |scale| scale.gain);
-            let needed = self.grids[column].map_or(self.changes[column] / 4.0, |grid| 1.001 * grid.gain);
+            let needed =
+                self.grids[column].map_or(self.changes[column] / 4.0, |grid| 1.001 * grid.gain);
             if step > needed && self.changes[column] > 0.0 {
                 coarse.push(channel.label.as_str());
             }
@@ -256,7 +355,11 @@ impl Survey {
         }
         if !coarse.is_empty() {
             let finer = if encoding == Encoding::I24 { ".npy" } else { ".bdf or .npy" };
-            notes.push(format!("{} bits lose some of the detail in {}; {finer} would keep it", 8 * encoding.width, coarse.join(", ")));
+            notes.push(format!(
+                "{} bits lose some of the detail in {}; {finer} would keep it",
+                8 * encoding.width,
+                coarse.join(", ")
+            ));
         }
         Ok(calibrations)
     }

@@ -10,7 +10,8 @@ pub const FORMULA_STARTS: [char; 6] = ['=', '+', '-', '@', '\t', '\r'];
 
 const MISSING: &[&str] = &["", "na", "n/a", "nan", "-nan", "?", "null", "#n/a", "#na", "<na>"];
 /// These could be categories, so they mean "missing" only among numbers.
-const MISSING_NUMBER: &[&str] = &["-", "--", ".", "none", "nat", "missing", "n.a.", "#div/0!", "#value!", "#num!", "–", "—"];
+const MISSING_NUMBER: &[&str] =
+    &["-", "--", ".", "none", "nat", "missing", "n.a.", "#div/0!", "#value!", "#num!", "–", "—"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Delimiter {
@@ -74,7 +75,9 @@ impl Dialect {
         let mut rest = *text;
         loop {
             rest = self.skip_blanks(rest);
-            let cell = rest.split_off(..self.quoted_length(rest).unwrap_or_else(|| self.length(rest))).unwrap_or_default();
+            let cell = rest
+                .split_off(..self.quoted_length(rest).unwrap_or_else(|| self.length(rest)))
+                .unwrap_or_default();
             cells.push(cell.trim_ascii_end());
             rest = self.skip_blanks(rest);
             match rest {
@@ -88,7 +91,9 @@ impl Dialect {
 
     #[inline(always)]
     fn skip_blanks<'a>(&self, mut text: &'a [u8]) -> &'a [u8] {
-        while let [blank @ (b' ' | b'\t'), rest @ ..] = text && self.delimiter != Delimiter::Byte(*blank) {
+        while let [blank @ (b' ' | b'\t'), rest @ ..] = text
+            && self.delimiter != Delimiter::Byte(*blank)
+        {
             text = rest;
         }
         text
@@ -97,7 +102,9 @@ impl Dialect {
     /// The length of the unquoted cell that `text` starts with.
     fn length(&self, text: &[u8]) -> usize {
         let ends = |&at: &usize| match (self.delimiter, text[at]) {
-            (_, b'\n' | b'\r') | (Delimiter::Blanks(_), b'\t') | (Delimiter::Blanks(1), b' ') => true,
+            (_, b'\n' | b'\r') | (Delimiter::Blanks(_), b'\t') | (Delimiter::Blanks(1), b' ') => {
+                true
+            }
             (Delimiter::Blanks(_), b' ') => text.get(at + 1) == Some(&b' '),
             (delimiter, byte) => delimiter == Delimiter::Byte(byte),
         };
@@ -112,7 +119,12 @@ impl Dialect {
             rest = &rest[memchr::memchr(b'"', rest)? + 1..];
             match rest.strip_prefix(b"\"") {
                 Some(after_pair) => rest = after_pair,
-                None => return rest[..self.length(rest)].trim_ascii().is_empty().then_some(text.len() - rest.len()),
+                None => {
+                    return rest[..self.length(rest)]
+                        .trim_ascii()
+                        .is_empty()
+                        .then_some(text.len() - rest.len());
+                }
             }
         }
     }
@@ -148,10 +160,13 @@ impl Dialect {
     /// The number in a cell: NaN if it is missing, and `None` if the cell holds something else.
     pub fn number(&self, cell: &[u8]) -> Option<f64> {
         let cell = bare(cell);
-        if self.decimal == b'.' && let Ok(number) = fast_float2::parse(cell) {
+        if self.decimal == b'.'
+            && let Ok(number) = fast_float2::parse(cell)
+        {
             return Some(number);
         }
-        self.spelled_number(cell).or_else(|| (is_missing(cell) || is_among(cell, MISSING_NUMBER)).then_some(f64::NAN))
+        self.spelled_number(cell)
+            .or_else(|| (is_missing(cell) || is_among(cell, MISSING_NUMBER)).then_some(f64::NAN))
     }
 
     /// The same where there are no later rows to learn the decimal mark from.
@@ -172,7 +187,8 @@ impl Dialect {
                 '.' | ',' | ' ' | '\u{a0}' | '\u{202f}' | '\'' | '’' => {
                     let opens = !groups && (1..3).contains(&digits) || digits == 3;
                     let leading_zero = !groups && plain[length - digits] == b'0';
-                    (in_whole && opens && !leading_zero && (self.grouped || !is_mark)).then_some(())?;
+                    (in_whole && opens && !leading_zero && (self.grouped || !is_mark))
+                        .then_some(())?;
                     (digits, groups) = (0, true);
                     continue;
                 }
@@ -193,17 +209,25 @@ impl Dialect {
 
     /// Whether the cell is a number, or missing, under any decimal mark.
     pub fn could_be_number(&self, cell: &[u8]) -> bool {
-        !cell.ends_with(b",") && b".,".iter().any(|&decimal| Self { decimal, grouped: true, ..*self }.number(cell).is_some())
+        !cell.ends_with(b",")
+            && b".,"
+                .iter()
+                .any(|&decimal| Self { decimal, grouped: true, ..*self }.number(cell).is_some())
     }
 
     /// Learns the decimal mark and the grouping from cells that show them.
     pub fn learn_marks<'a>(&mut self, cells: impl Iterator<Item = &'a [u8]>) -> io::Result<()> {
-        let read = |cell, decimal, grouped| Self { decimal, grouped, ..*self }.number(cell).is_some();
+        let read =
+            |cell, decimal, grouped| Self { decimal, grouped, ..*self }.number(cell).is_some();
         // For a point and for a comma as the decimal mark: cells that allow only it, and whether
         // any would then be grouped.
         let (mut votes, mut grouped, mut doubtful) = ([0, 0], [false, false], None);
-        let marked: Vec<&[u8]> = cells.filter(|cell| memchr::memchr2(b'.', b',', cell).is_some()).collect();
-        if marked.iter().all(|cell| !cell.contains(&b',') && memchr::memchr_iter(b'.', cell).count() == 1) {
+        let marked: Vec<&[u8]> =
+            cells.filter(|cell| memchr::memchr2(b'.', b',', cell).is_some()).collect();
+        if marked
+            .iter()
+            .all(|cell| !cell.contains(&b',') && memchr::memchr_iter(b'.', cell).count() == 1)
+        {
             return Ok(());
         }
         for cell in marked {
@@ -212,7 +236,8 @@ impl Dialect {
                 votes[mark] += usize::from(allowed[mark] && !allowed[1 - mark]);
                 grouped[mark] |= allowed[mark] && !read(cell, *decimal, false);
             }
-            doubtful = doubtful.or((allowed == [true, true] && cell.contains(&b',')).then_some(cell));
+            doubtful =
+                doubtful.or((allowed == [true, true] && cell.contains(&b',')).then_some(cell));
         }
         let comma = match (votes, doubtful) {
             // Semicolons delimit where the comma is taken.
@@ -224,7 +249,10 @@ impl Dialect {
             ([points, commas], _) => commas > points,
         };
         // Numbers with both decimal marks in one file are a mistake, which grouping must not hide.
-        (self.decimal, self.grouped) = (b".,"[usize::from(comma)], grouped[usize::from(comma)] && votes[usize::from(!comma)] == 0);
+        (self.decimal, self.grouped) = (
+            b".,"[usize::from(comma)],
+            grouped[usize::from(comma)] && votes[usize::from(!comma)] == 0,
+        );
         Ok(())
     }
 }

@@ -23,7 +23,10 @@ const DELIMITERS: [Delimiter; 6] = [
     Delimiter::Blanks(2),
 ];
 
-const UNITS: &[&str] = &["s", "sec", "seconds", "ms", "v", "mv", "uv", "µv", "μv", "nv", "volt", "volts", "g", "mg", "pa", "mmhg", "hz", "%", "au", "a.u.", "-"];
+const UNITS: &[&str] = &[
+    "s", "sec", "seconds", "ms", "v", "mv", "uv", "µv", "μv", "nv", "volt", "volts", "g", "mg",
+    "pa", "mmhg", "hz", "%", "au", "a.u.", "-",
+];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -57,12 +60,14 @@ struct Row<'a> {
 /// Whether a row has nothing in it, or only rules off the header.
 fn is_blank(cells: &[&[u8]]) -> bool {
     let is_rule = |cell: &&[u8]| cell.iter().all(|byte| b"-=+:| ".contains(byte));
-    cells.iter().all(|cell| bare(cell).is_empty()) || (cells.iter().all(is_rule) && cells.iter().any(|cell| cell.len() > 2))
+    cells.iter().all(|cell| bare(cell).is_empty())
+        || (cells.iter().all(is_rule) && cells.iter().any(|cell| cell.len() > 2))
 }
 
 fn is_comment(cells: &[&[u8]]) -> bool {
     let first = bare(cells[0]);
-    matches!(first, [b'#' | b'%', ..] | [b'/', b'/', ..]) && Dialect::new(Delimiter::Blanks(1)).number(first).is_none()
+    matches!(first, [b'#' | b'%', ..] | [b'/', b'/', ..])
+        && Dialect::new(Delimiter::Blanks(1)).number(first).is_none()
 }
 
 fn rows(text: &[u8], dialect: Dialect) -> Vec<Row<'_>> {
@@ -101,8 +106,10 @@ fn merit(text: &[u8], delimiter: Delimiter) -> f64 {
     let rows = uncommented(&rows);
     let width = usual_width(&rows);
     let usual: Vec<&Row> = rows.iter().copied().filter(|row| row.cells.len() == width).collect();
-    let cells: Vec<&[u8]> = usual.iter().rev().take(16).flat_map(|row| row.cells.iter().copied().take(64)).collect();
-    let numeric = cells.iter().filter(|cell| dialect.could_be_number(cell)).count() as f64 / cells.len().max(1) as f64;
+    let cells: Vec<&[u8]> =
+        usual.iter().rev().take(16).flat_map(|row| row.cells.iter().copied().take(64)).collect();
+    let numeric = cells.iter().filter(|cell| dialect.could_be_number(cell)).count() as f64
+        / cells.len().max(1) as f64;
     let even = usual.len() as f64 / rows.len().max(1) as f64;
     // Any text at all is one even column, so that wins only with numbers in it, and never a tie.
     match width {
@@ -120,15 +127,21 @@ fn best_delimiter(text: &[u8]) -> Delimiter {
     // The last resort divides nothing, for a file of one column.
     let candidates = DELIMITERS.into_iter().filter(occurs).chain([Delimiter::Byte(0)]);
     let merits = candidates.map(|delimiter| (delimiter, merit(text, delimiter)));
-    merits.reduce(|best, next| if next.1 > best.1 { next } else { best }).expect("there is a last resort").0
+    merits
+        .reduce(|best, next| if next.1 > best.1 { next } else { best })
+        .expect("there is a last resort")
+        .0
 }
 
 /// What most of a column's cells hold.
 fn kind(cells: &[&[u8]], dialect: Dialect) -> Kind {
-    let present: Vec<&[u8]> = cells.iter().copied().filter(|cell| !is_missing(bare(cell))).collect();
+    let present: Vec<&[u8]> =
+        cells.iter().copied().filter(|cell| !is_missing(bare(cell))).collect();
     let numbers = present.iter().filter(|cell| dialect.number(cell).is_some()).count();
     // A header may be among the cells, and may be the only one present.
-    if 2 * numbers >= present.len() || (present.len() == 1 && cells.len() > 1 && present[0] == cells[0]) {
+    if 2 * numbers >= present.len()
+        || (present.len() == 1 && cells.len() > 1 && present[0] == cells[0])
+    {
         return Kind::Number;
     }
     let later = &present[(present.len() / 2).min(8)..];
@@ -137,27 +150,45 @@ fn kind(cells: &[&[u8]], dialect: Dialect) -> Kind {
 
 impl Layout {
     pub fn of(text: &[u8], notes: &mut Notes) -> io::Result<Self> {
-        ensure!(!text[..text.len().min(4096)].contains(&0), "it is not text, or is UTF-16 without a byte-order mark; if it is text, save it as UTF-8");
+        ensure!(
+            !text[..text.len().min(4096)].contains(&0),
+            "it is not text, or is UTF-16 without a byte-order mark; if it is text, save it as UTF-8"
+        );
         let mut dialect = Dialect::new(best_delimiter(text));
         let all = rows(text, dialect);
         let rows = uncommented(&all);
         let width = usual_width(&rows);
         ensure!(width > 0, "it holds no rows");
-        ensure!(width <= COLUMNS, "it has {width} columns, and the limit is {COLUMNS}; each row must be one sample, and each column one channel");
-        let usual: Vec<&Row> = rows.iter().copied().filter(|row| row.cells.len() == width).collect();
+        ensure!(
+            width <= COLUMNS,
+            "it has {width} columns, and the limit is {COLUMNS}; each row must be one sample, and each column one channel"
+        );
+        let usual: Vec<&Row> =
+            rows.iter().copied().filter(|row| row.cells.len() == width).collect();
         dialect.learn_marks(usual.iter().flat_map(|row| row.cells.iter().copied()))?;
         let column = |column: usize| Vec::from_iter(usual.iter().map(|row| row.cells[column]));
         let kinds = (0..width).map(|index| kind(&column(index), dialect)).collect();
-        let mut layout = Self { dialect, kinds, names: None, units: Vec::new(), body: 0, rows_seen: 0 };
+        let mut layout =
+            Self { dialect, kinds, names: None, units: Vec::new(), body: 0, rows_seen: 0 };
 
         let first = rows.iter().position(|row| layout.is_data(&row.cells));
         let filled = |row: &Row| row.cells.iter().filter(|cell| !bare(cell).is_empty()).count();
         let above = first.map_or(&rows[..], |first| &rows[..first]);
-        let headers: Vec<(usize, Vec<String>)> = above.iter().enumerate().filter_map(|(at, row)| Some((at, layout.header(text, row)?))).collect();
+        let headers: Vec<(usize, Vec<String>)> = above
+            .iter()
+            .enumerate()
+            .filter_map(|(at, row)| Some((at, layout.header(text, row)?)))
+            .collect();
         let header = match first {
             Some(_) => layout.choose_header(&headers, above),
             // Where all is text, the header is the first row that is more than a title.
-            None => headers.iter().find(|(at, _)| filled(rows[*at]) + 1 >= filled(usual[usual.len() - 1]).max(width.min(2) + 1)).or(headers.first()).map(|(at, names)| (*at, names.clone(), Vec::new())),
+            None => headers
+                .iter()
+                .find(|(at, _)| {
+                    filled(rows[*at]) + 1 >= filled(usual[usual.len() - 1]).max(width.min(2) + 1)
+                })
+                .or(headers.first())
+                .map(|(at, names)| (*at, names.clone(), Vec::new())),
         };
         let top = rows[header.as_ref().map_or(first.unwrap_or(0), |header| header.0)];
         layout.body = top.start;
@@ -171,7 +202,10 @@ impl Layout {
             (layout.names, layout.body) = (layout.header(text, usual[0]), usual[0].end);
         }
         if let skipped @ 1.. = rows.iter().filter(|row| row.start < top.start).count() {
-            notes.push(format!("{skipped} {} above the table skipped", if skipped == 1 { "line is" } else { "lines are" }));
+            notes.push(format!(
+                "{skipped} {} above the table skipped",
+                if skipped == 1 { "line is" } else { "lines are" }
+            ));
         }
         let data: Vec<&Row> = usual.into_iter().filter(|row| row.start >= layout.body).collect();
         for (column, kind) in layout.kinds.iter_mut().enumerate() {
@@ -180,7 +214,8 @@ impl Layout {
                 *kind = Kind::Blank;
             }
         }
-        while layout.kinds.len() > 1 && layout.kinds.pop_if(|kind| *kind == Kind::Blank).is_some() {}
+        while layout.kinds.len() > 1 && layout.kinds.pop_if(|kind| *kind == Kind::Blank).is_some() {
+        }
         layout.rows_seen = data.len();
         Ok(layout)
     }
@@ -188,40 +223,57 @@ impl Layout {
     /// The value in a cell of a column of numbers or of moments.
     pub fn value(&self, column: usize, cell: &[u8]) -> Option<f64> {
         match self.kinds[column] {
-            Kind::Stamp(stamp) => stamp.seconds(cell).or(is_missing(bare(cell)).then_some(f64::NAN)),
+            Kind::Stamp(stamp) => {
+                stamp.seconds(cell).or(is_missing(bare(cell)).then_some(f64::NAN))
+            }
             _ => self.dialect.number(cell),
         }
     }
 
     /// Whether a row below the header is to be passed over.
     pub fn skips(&self, cells: &[&[u8]]) -> bool {
-        is_blank(cells) || (is_comment(cells) && (self.kinds[0] != Kind::Text || cells.len() != self.kinds.len()))
+        is_blank(cells)
+            || (is_comment(cells)
+                && (self.kinds[0] != Kind::Text || cells.len() != self.kinds.len()))
     }
 
     /// Checks that a row has a cell for each column, and no more but empty ones.
     pub fn check_width(&self, cells: &[&[u8]]) -> io::Result<()> {
         let width = self.kinds.len();
         if cells.get(width..).is_none_or(|extra| extra.iter().any(|cell| !bare(cell).is_empty())) {
-            bail!("has {} {}, but the other rows have {width}; correct or remove it", cells.len(), if cells.len() == 1 { "cell" } else { "cells" });
+            bail!(
+                "has {} {}, but the other rows have {width}; correct or remove it",
+                cells.len(),
+                if cells.len() == 1 { "cell" } else { "cells" }
+            );
         }
         Ok(())
     }
 
     /// The header's name for a column, or else its number after `prefix`.
     pub fn name(&self, column: usize, prefix: &str) -> String {
-        let name = self.names.as_ref().map(|names| names[column].clone()).filter(|name| !name.is_empty());
-        name.unwrap_or_else(|| format!("{prefix}{}", self.kinds[..=column].iter().filter(|&&kind| kind != Kind::Blank).count()))
+        let name =
+            self.names.as_ref().map(|names| names[column].clone()).filter(|name| !name.is_empty());
+        name.unwrap_or_else(|| {
+            format!(
+                "{prefix}{}",
+                self.kinds[..=column].iter().filter(|&&kind| kind != Kind::Blank).count()
+            )
+        })
     }
 
     /// For each cell that should hold a value and is not empty, whether it does.
     fn values<'a>(&'a self, cells: &'a [&[u8]]) -> impl Iterator<Item = bool> + 'a {
         let cells = cells.iter().zip(&self.kinds).enumerate();
-        let valued = cells.filter(|(_, (cell, kind))| **kind != Kind::Text && !bare(cell).is_empty());
+        let valued =
+            cells.filter(|(_, (cell, kind))| **kind != Kind::Text && !bare(cell).is_empty());
         valued.map(|(column, (cell, _))| self.value(column, cell).is_some())
     }
 
     fn is_data(&self, cells: &[&[u8]]) -> bool {
-        let (all, count) = self.values(cells).fold((true, 0), |(all, count), is_value| (all && is_value, count + 1));
+        let (all, count) = self
+            .values(cells)
+            .fold((true, 0), |(all, count), is_value| (all && is_value, count + 1));
         // A padded title such as "Rate,250,,," fills too few of the columns.
         let expected = self.kinds.iter().filter(|&&kind| kind != Kind::Text).count();
         self.check_width(cells).is_ok() && all && count > 0 && (count > 1 || expected < 4)
@@ -242,37 +294,61 @@ impl Layout {
             self.dialect.split(&mut &text[row.end..], &mut next);
             let trailing = next.last().is_some_and(|cell| cell.is_empty());
             let row_names = next[0].starts_with(b"\"") || matches!(next[0], b"0" | b"1");
-            (trailing || row_names).then(|| cells.insert(if trailing { width - 1 } else { 0 }, b""));
+            (trailing || row_names)
+                .then(|| cells.insert(if trailing { width - 1 } else { 0 }, b""));
         }
-        self.check_width(&cells).is_ok().then(|| cells[..width].iter().map(|cell| dialect::text(cell)).collect())
+        self.check_width(&cells)
+            .is_ok()
+            .then(|| cells[..width].iter().map(|cell| dialect::text(cell)).collect())
     }
 
     /// The header among the rows above the data: its place, its names and the units below it.
-    fn choose_header(&self, headers: &[(usize, Vec<String>)], rows: &[&Row]) -> Option<(usize, Vec<String>, Vec<String>)> {
+    fn choose_header(
+        &self,
+        headers: &[(usize, Vec<String>)],
+        rows: &[&Row],
+    ) -> Option<(usize, Vec<String>, Vec<String>)> {
         let filled = |names: &[String]| names.iter().filter(|name| !name.is_empty()).count();
         let fullest = headers.iter().map(|(_, names)| filled(names)).max()?;
         let unit = |name: &String| name.trim_matches(['(', ')', '[', ']', '\'']).to_string();
-        let is_unit = |name: &String| name.is_empty() || name.starts_with(['(', '[']) || UNITS.contains(&unit(name).to_lowercase().as_str());
+        let is_unit = |name: &String| {
+            name.is_empty()
+                || name.starts_with(['(', '['])
+                || UNITS.contains(&unit(name).to_lowercase().as_str())
+        };
         // A row of data with a slip in it is no header, if there is a better one.
         let has_values = |at: usize| self.values(&rows[at].cells).any(|is_value| is_value);
-        let rank = |(at, names): &&(usize, Vec<String>)| (filled(names) + 1 >= fullest, !names.iter().all(is_unit), !has_values(*at), *at);
+        let rank = |(at, names): &&(usize, Vec<String>)| {
+            (filled(names) + 1 >= fullest, !names.iter().all(is_unit), !has_values(*at), *at)
+        };
         let (at, names) = headers.iter().max_by_key(rank)?;
         // A padded title fills one cell.
         if filled(names) == 1 && self.kinds.len() > 2 {
             return None;
         }
-        let units = headers.iter().find(|(next, names)| *next == at + 1 && names.iter().all(is_unit));
-        Some((*at, names.clone(), units.map_or(Vec::new(), |(_, units)| units.iter().map(unit).collect())))
+        let units =
+            headers.iter().find(|(next, names)| *next == at + 1 && names.iter().all(is_unit));
+        Some((
+            *at,
+            names.clone(),
+            units.map_or(Vec::new(), |(_, units)| units.iter().map(unit).collect()),
+        ))
     }
 
     /// The names in the comment just above the data, where NumPy writes them.
     fn commented_header(&self, text: &[u8], rows: &[Row], first: &Row) -> Option<Vec<String>> {
-        let row = rows.iter().take_while(|row| row.start < first.start).last().filter(|row| is_comment(&row.cells))?;
-        let start = row.start + text[row.start..row.end].iter().take_while(|byte| b"#%/ ".contains(byte)).count();
+        let row = rows
+            .iter()
+            .take_while(|row| row.start < first.start)
+            .last()
+            .filter(|row| is_comment(&row.cells))?;
+        let start = row.start
+            + text[row.start..row.end].iter().take_while(|byte| b"#%/ ".contains(byte)).count();
         let mut cells = Vec::new();
         self.dialect.split(&mut &text[start..row.end], &mut cells);
         let names = self.header(text, &Row { cells, start, end: row.end })?;
-        (names.len() > 1 && names.iter().filter(|name| name.is_empty()).count() <= 1).then_some(names)
+        (names.len() > 1 && names.iter().filter(|name| name.is_empty()).count() <= 1)
+            .then_some(names)
     }
 
     /// Whether the first row is 0, 1, 2, …, as pandas writes it above columns without names, and
@@ -280,13 +356,21 @@ impl Layout {
     fn numbers_the_columns(&self, rows: &[&Row]) -> bool {
         let whole = |cell: &&[u8]| str::from_utf8(bare(cell)).ok()?.parse::<i64>().ok();
         let numeric = |row: &Row| -> Vec<Option<i64>> {
-            let cells = row.cells.iter().zip(&self.kinds).filter(|(cell, kind)| **kind == Kind::Number && !bare(cell).is_empty());
+            let cells = row
+                .cells
+                .iter()
+                .zip(&self.kinds)
+                .filter(|(cell, kind)| **kind == Kind::Number && !bare(cell).is_empty());
             cells.map(|(cell, _)| whole(cell)).collect()
         };
         let [first, second, ..] = rows else { return false };
         let numbers = numeric(first);
-        let counts = [0, 1].iter().any(|&from| numbers.iter().copied().eq((from..).map(Some).take(numbers.len())));
-        let unlike = numeric(second).iter().all(Option::is_none) || first.cells[0].is_empty() || numbers.len() >= 5;
+        let counts = [0, 1]
+            .iter()
+            .any(|&from| numbers.iter().copied().eq((from..).map(Some).take(numbers.len())));
+        let unlike = numeric(second).iter().all(Option::is_none)
+            || first.cells[0].is_empty()
+            || numbers.len() >= 5;
         counts && numbers.len() >= 2 && unlike
     }
 }

@@ -46,7 +46,14 @@ impl Lines {
     pub fn open(path: &Path) -> io::Result<Self> {
         let file = File::open(path)?;
         let left = file.metadata()?.len() as usize;
-        Ok(Self { source: Box::new(decoded(file)), buffer: Vec::new(), start: 0, end: 0, ended: false, left })
+        Ok(Self {
+            source: Box::new(decoded(file)),
+            buffer: Vec::new(),
+            start: 0,
+            end: 0,
+            ended: false,
+            left,
+        })
     }
 
     /// The whole lines in about the next `wanted` bytes, or all that is left. Empty at the end.
@@ -58,7 +65,11 @@ impl Lines {
             if let Some(whole) = whole {
                 return Ok(&self.buffer[self.start..][..whole]);
             }
-            ensure!(text.len() < HEADER_BYTES, "a line is over the limit of {} MiB; each row must be one sample, and each column one channel", HEADER_BYTES >> 20);
+            ensure!(
+                text.len() < HEADER_BYTES,
+                "a line is over the limit of {} MiB; each row must be one sample, and each column one channel",
+                HEADER_BYTES >> 20
+            );
             wanted = 2 * text.len().max(1);
         }
     }
@@ -66,7 +77,10 @@ impl Lines {
     /// Enough of the start to learn the layout from.
     pub fn opening(&mut self) -> io::Result<&[u8]> {
         let mut wanted = 2 * PIECE_BYTES;
-        while memchr::memchr2_iter(b'\n', b'\r', self.peek(wanted)?).count() < 128 && !self.ended && wanted < HEADER_BYTES {
+        while memchr::memchr2_iter(b'\n', b'\r', self.peek(wanted)?).count() < 128
+            && !self.ended
+            && wanted < HEADER_BYTES
+        {
             wanted *= 2;
         }
         self.peek(wanted)
@@ -108,7 +122,8 @@ fn last_line_end(text: &[u8]) -> Option<usize> {
 pub fn pieces(mut text: &[u8]) -> impl Iterator<Item = &[u8]> {
     std::iter::from_fn(move || {
         let beyond = text.get(PIECE_BYTES..).unwrap_or_default();
-        let mut end = memchr::memchr2(b'\n', b'\r', beyond).map_or(text.len(), |at| PIECE_BYTES + at + 1);
+        let mut end =
+            memchr::memchr2(b'\n', b'\r', beyond).map_or(text.len(), |at| PIECE_BYTES + at + 1);
         end += usize::from(text.get(end) == Some(&b'\n'));
         text.split_off(..end).filter(|piece| !piece.is_empty())
     })

@@ -83,13 +83,25 @@ pub fn open(path: &Path) -> io::Result<Opened> {
     if !words.is_empty() {
         notes.push(format!("columns of text are no channels: {}", words.join(", ")));
     }
-    let named = layout.names.as_ref().is_some_and(|names| !names[columns[0].0].is_empty());
+    let named = layout.names.is_some();
     let parser = Parser { layout, columns };
     let (values, pieces) = (Vec::new(), Vec::new());
-    let mut text = Text { path: path.into(), lines, parser, line, values, ready: 0..0, pieces, clock: None, last_time: f64::NAN, empty_rows: 0 };
+    let mut text = Text {
+        path: path.into(),
+        lines,
+        parser,
+        line,
+        values,
+        ready: 0..0,
+        pieces,
+        clock: None,
+        last_time: f64::NAN,
+        empty_rows: 0,
+    };
     text.parse_batch(8 * PIECE_BYTES, false, &mut notes)?;
     let rows = text.ready.len() / channels.len();
-    let opening = ArrayView2::from_shape((rows.min(OPENING_ROWS), channels.len()), &text.values).expect("the rows were parsed");
+    let opening = ArrayView2::from_shape((rows.min(OPENING_ROWS), channels.len()), &text.values)
+        .expect("the rows were parsed");
     let rate;
     (text.clock, rate) = find_clock(&mut channels, named, opening, &mut notes);
     text.watch_clock(text.ready.clone(), &mut notes);
@@ -108,11 +120,15 @@ impl Parser {
             if !(plain && layout.dialect.plain_row(&mut rest, row)) {
                 layout.dialect.split(&mut rest, &mut cells);
                 if layout.skips(&cells) {
-                    parsed.empty_rows += usize::from(cells.len() > 1 && cells.iter().all(|cell| cell.is_empty()));
+                    parsed.empty_rows +=
+                        usize::from(cells.len() > 1 && cells.iter().all(|cell| cell.is_empty()));
                     continue;
                 }
                 // Only the file's last line can lack an ending.
-                if rest.is_empty() && !matches!(text.last(), Some(b'\n' | b'\r')) && cells.len() < layout.kinds.len() {
+                if rest.is_empty()
+                    && !matches!(text.last(), Some(b'\n' | b'\r'))
+                    && cells.len() < layout.kinds.len()
+                {
                     parsed.cut_short = true;
                     break;
                 }
@@ -126,11 +142,15 @@ impl Parser {
     fn parse_cells(&self, cells: &[&[u8]], row: &mut [f64]) -> io::Result<()> {
         self.layout.check_width(cells)?;
         for (value, &(column, lenient)) in row.iter_mut().zip(&self.columns) {
-            let Some(number) = self.layout.value(column, cells[column]).or(lenient.then_some(f64::NAN)) else {
-                let expected = if self.layout.kinds[column] == Kind::Number { "number" } else { "time" };
+            let Some(number) =
+                self.layout.value(column, cells[column]).or(lenient.then_some(f64::NAN))
+            else {
+                let expected =
+                    if self.layout.kinds[column] == Kind::Number { "number" } else { "time" };
                 bail!(
                     "has {:?} in column {}, which is not a {expected} like the others; correct it, or leave the cell empty",
-                    dialect::text(cells[column]), self.layout.name(column, "")
+                    dialect::text(cells[column]),
+                    self.layout.name(column, "")
                 );
             };
             *value = number;
@@ -159,11 +179,16 @@ impl Parser {
                     copied = at + cell.len();
                     // Between commas, a decimal comma stands only within quotes.
                     let dialect::Dialect { decimal, delimiter, .. } = self.layout.dialect;
-                    let quote = (delimiter == dialect::Delimiter::Byte(decimal) && cell.len() == cells[column].len()).then_some(b'"');
+                    let quote = (delimiter == dialect::Delimiter::Byte(decimal)
+                        && cell.len() == cells[column].len())
+                    .then_some(b'"');
                     out.extend(quote);
                     let start = out.len();
                     spell(new, &mut out);
-                    out[start..].iter_mut().filter(|byte| **byte == b'.').for_each(|byte| *byte = decimal);
+                    out[start..]
+                        .iter_mut()
+                        .filter(|byte| **byte == b'.')
+                        .for_each(|byte| *byte = decimal);
                     out.extend(quote);
                 }
             }
@@ -177,7 +202,8 @@ impl Text {
     /// Parses about `bytes` more, and returns false at the end of the file. `all` says that the
     /// rest will follow, so that room for it is made at once.
     fn parse_batch(&mut self, bytes: usize, all: bool, notes: &mut Notes) -> io::Result<bool> {
-        let (channels, width, left) = (self.parser.columns.len(), self.parser.layout.kinds.len(), self.lines.left);
+        let (channels, width, left) =
+            (self.parser.columns.len(), self.parser.layout.kinds.len(), self.lines.left);
         let text = self.lines.peek(bytes)?;
         let pieces: Vec<&[u8]> = pieces(text).collect();
         let ends = parallel::map(&pieces, |piece| line_ends(piece));
@@ -189,7 +215,8 @@ impl Text {
         let rooms: Vec<usize> = rooms.collect();
         let needed: usize = rooms.iter().sum();
         if self.ready.end + needed > self.values.len() {
-            let batches = if all { (1.05 * left as f64 / text.len() as f64).clamp(1.0, 1e6) } else { 1.0 };
+            let batches =
+                if all { (1.05 * left as f64 / text.len() as f64).clamp(1.0, 1e6) } else { 1.0 };
             let least = self.ready.len() + (needed as f64 * batches) as usize;
             if least > self.values.len() {
                 let mut larger = zeros(least + self.ready.len() / 2)?;
@@ -201,22 +228,34 @@ impl Text {
             self.ready = 0..self.ready.len();
         }
         let (first, mut free) = (self.ready.end, &mut self.values[self.ready.end..]);
-        let jobs = pieces.iter().zip(&rooms).map(|(&piece, &room)| (piece, free.split_off_mut(..room).expect("room was made")));
+        let jobs = pieces
+            .iter()
+            .zip(&rooms)
+            .map(|(&piece, &room)| (piece, free.split_off_mut(..room).expect("room was made")));
         let results = parallel::map(jobs, |(piece, out)| self.parser.parse(piece, out));
         let mut from = first;
         for (((piece, result), ends), room) in pieces.iter().zip(results).zip(ends).zip(rooms) {
-            let parsed = result.map_err(|(offset, error)| invalid(format!("line {} {error}", self.line + line_ends(&piece[..offset]) + 1)))?;
+            let parsed = result.map_err(|(offset, error)| {
+                invalid(format!("line {} {error}", self.line + line_ends(&piece[..offset]) + 1))
+            })?;
             self.values.copy_within(from..from + parsed.rows * channels, self.ready.end);
             (from, self.ready.end) = (from + room, self.ready.end + parsed.rows * channels);
             (self.line, self.empty_rows) = (self.line + ends, self.empty_rows + parsed.empty_rows);
             self.pieces.push((piece.len(), parsed.rows));
-            notes.extend(parsed.cut_short.then(|| format!("it is cut short in line {}, which is left out", self.line + 1)));
+            notes.extend(
+                parsed.cut_short.then(|| {
+                    format!("it is cut short in line {}, which is left out", self.line + 1)
+                }),
+            );
         }
         let consumed = text.len();
         self.lines.consume(consumed);
         self.watch_clock(first..self.ready.end, notes);
         if consumed == 0 && self.empty_rows > 0 {
-            notes.push(format!("{} empty rows are skipped; write NaN in rows that stand for missing samples", std::mem::take(&mut self.empty_rows)));
+            notes.push(format!(
+                "{} empty rows are skipped; write NaN in rows that stand for missing samples",
+                std::mem::take(&mut self.empty_rows)
+            ));
         }
         Ok(consumed > 0)
     }
@@ -224,7 +263,9 @@ impl Text {
     /// Notes the first place where the times jump.
     fn watch_clock(&mut self, values: Range<usize>, notes: &mut Notes) {
         let Some(clock) = self.clock else { return };
-        for &time in self.values[values].iter().skip(clock.column).step_by(self.parser.columns.len()) {
+        for &time in
+            self.values[values].iter().skip(clock.column).step_by(self.parser.columns.len())
+        {
             let last = std::mem::replace(&mut self.last_time, time);
             if time < last || time - last > clock.longest {
                 notes.push(format!("its times jump from {last} to {time}, and perhaps elsewhere; the rows are taken as evenly spaced"));
@@ -237,7 +278,9 @@ impl Text {
 impl Source for Text {
     fn read(&mut self, _: usize, frames: usize, notes: &mut Notes) -> io::Result<Array2<f64>> {
         let (channels, batch) = (self.parser.columns.len(), 16 * PIECE_BYTES * parallel::threads());
-        while self.ready.len() / channels < frames && self.parse_batch(batch, frames == usize::MAX, notes)? {}
+        while self.ready.len() / channels < frames
+            && self.parse_batch(batch, frames == usize::MAX, notes)?
+        {}
         let rows = frames.min(self.ready.len() / channels);
         let taken = self.ready.start..self.ready.start + rows * channels;
         self.ready.start = taken.end;
@@ -251,7 +294,12 @@ impl Source for Text {
         Ok(Array2::from_shape_vec((rows, channels), values).expect("the sizes agree"))
     }
 
-    fn rewrite(&self, mut data: ArrayView2<f64>, out: &mut File, _: &mut Notes) -> io::Result<bool> {
+    fn rewrite(
+        &self,
+        mut data: ArrayView2<f64>,
+        out: &mut File,
+        _: &mut Notes,
+    ) -> io::Result<bool> {
         // A pipe cannot be read again.
         if !self.path.is_file() {
             return Ok(false);
@@ -268,6 +316,11 @@ impl Source for Text {
             data = part.1;
             input.read_exact(&mut text).map(|()| (text, part.0))
         });
-        write_in_order(parts, |part| part.and_then(|(text, data)| self.parser.respell(&text, data)), out).map(|()| true)
+        write_in_order(
+            parts,
+            |part| part.and_then(|(text, data)| self.parser.respell(&text, data)),
+            out,
+        )
+        .map(|()| true)
     }
 }

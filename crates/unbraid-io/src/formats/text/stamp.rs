@@ -5,8 +5,24 @@ use chrono::{Datelike, NaiveDate};
 use super::dialect::bare;
 
 const DATES: &[&str] = &[
-    "%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y",
-    "%d-%B-%Y", "%d %B %Y", "%B %d, %Y", "%B %d %Y", "%a, %d %B %Y", "%d.%m.%y", "%d/%m/%y", "%m/%d/%y", "%d-%B-%y", "%Y%m%dT",
+    "%Y-%m-%d",
+    "%Y/%m/%d",
+    "%Y.%m.%d",
+    "%d.%m.%Y",
+    "%d/%m/%Y",
+    "%m/%d/%Y",
+    "%d-%m-%Y",
+    "%m-%d-%Y",
+    "%d-%B-%Y",
+    "%d %B %Y",
+    "%B %d, %Y",
+    "%B %d %Y",
+    "%a, %d %B %Y",
+    "%d.%m.%y",
+    "%d/%m/%y",
+    "%m/%d/%y",
+    "%d-%B-%y",
+    "%Y%m%dT",
 ];
 
 /// How a column spells its moments: a date and perhaps a time, or a time alone.
@@ -19,7 +35,8 @@ impl Stamp {
     pub fn of(cells: &[&[u8]]) -> Option<Self> {
         let spellings = std::iter::once(None).chain(DATES.iter().copied().map(Some)).map(Self);
         let span = |stamp: Self| {
-            let times: Vec<f64> = cells.iter().map(|cell| stamp.seconds(cell)).collect::<Option<_>>()?;
+            let times: Vec<f64> =
+                cells.iter().map(|cell| stamp.seconds(cell)).collect::<Option<_>>()?;
             Some((stamp, times.windows(2).map(|pair| (pair[1] - pair[0]).abs()).sum::<f64>()))
         };
         spellings.filter_map(span).min_by(|a, b| a.1.total_cmp(&b.1)).map(|(stamp, _)| stamp)
@@ -30,7 +47,9 @@ impl Stamp {
         // PhysioNet's exports wrap their times as '[12:00:00.000]'.
         let text = str::from_utf8(bare(cell)).ok()?.trim_matches(['\'', '[', ']']);
         let Some(spelling) = self.0 else { return clock_seconds(text) };
-        let (date, rest) = NaiveDate::parse_and_remainder(text, spelling).ok().filter(|(date, _)| date.year() >= 1000)?;
+        let (date, rest) = NaiveDate::parse_and_remainder(text, spelling)
+            .ok()
+            .filter(|(date, _)| date.year() >= 1000)?;
         let midnight = date.and_time(Default::default()).and_utc().timestamp() as f64;
         match rest.trim_start_matches(['T', ' ', ',', '_']) {
             "" => Some(midnight),
@@ -46,8 +65,11 @@ pub fn clock_seconds(text: &str) -> Option<f64> {
 }
 
 fn time_of_day(text: &str, hours_first: bool) -> Option<f64> {
-    let (digits, suffix) = text.split_at(text.find(|c: char| !c.is_ascii_digit() && !":.,".contains(c)).unwrap_or(text.len()));
-    let parts: Vec<f64> = digits.split(':').map(|part| part.replace(',', ".").parse().ok()).collect::<Option<_>>()?;
+    let (digits, suffix) = text.split_at(
+        text.find(|c: char| !c.is_ascii_digit() && !":.,".contains(c)).unwrap_or(text.len()),
+    );
+    let parts: Vec<f64> =
+        digits.split(':').map(|part| part.replace(',', ".").parse().ok()).collect::<Option<_>>()?;
     let suffix = suffix.trim().to_ascii_lowercase();
     let (half, zone) = match suffix.split_at_checked(2) {
         Some((half @ ("am" | "pm"), zone)) => (Some(half == "pm"), zone.trim()),
@@ -57,7 +79,9 @@ fn time_of_day(text: &str, hours_first: bool) -> Option<f64> {
         [hours, minutes] if hours_first || half.is_some() => (hours, 60.0 * minutes),
         [minutes, seconds] => (0.0, 60.0 * minutes + seconds),
         [hours, minutes, seconds] => (hours, 60.0 * minutes + seconds),
-        [hours, minutes, seconds, thousandths] => (hours, 60.0 * minutes + seconds + thousandths / 1000.0),
+        [hours, minutes, seconds, thousandths] => {
+            (hours, 60.0 * minutes + seconds + thousandths / 1000.0)
+        }
         _ => return None,
     };
     if let Some(afternoon) = half {
@@ -66,7 +90,9 @@ fn time_of_day(text: &str, hours_first: bool) -> Option<f64> {
     let ahead = match zone {
         "" | "z" | "utc" | "gmt" => 0.0,
         _ => {
-            let sign = zone.starts_with(['+', '-']).then(|| if zone.starts_with('+') { 1.0 } else { -1.0 })?;
+            let sign = zone
+                .starts_with(['+', '-'])
+                .then(|| if zone.starts_with('+') { 1.0 } else { -1.0 })?;
             let offset: u16 = format!("{:0<4}", zone[1..].replace(':', "")).parse().ok()?;
             sign * f64::from(offset / 100 * 60 + offset % 100) * 60.0
         }

@@ -39,11 +39,14 @@ fn parse(text: &[u8], layout: &Layout) -> io::Result<Table> {
     let line = |cell: &[u8]| line_ends(&text[..cell.as_ptr().addr() - text.as_ptr().addr()]) + 1;
     let body = &text[layout.body..];
     // A quoted cell may span lines, so such text cannot be cut at any line's end.
-    let pieces = if memchr::memchr(b'"', body).is_some() { vec![body] } else { pieces(body).collect() };
+    let pieces =
+        if memchr::memchr(b'"', body).is_some() { vec![body] } else { pieces(body).collect() };
     let parse_all = |numeric: &[bool]| {
         let mut whole = parse_piece(&[], layout, numeric).map_err(|(_, error)| error)?;
         for part in parallel::map(&pieces, |piece| parse_piece(piece, layout, numeric)) {
-            whole.append(part.map_err(|(cell, error)| invalid(format!("line {} {error}", line(cell))))?);
+            whole.append(
+                part.map_err(|(cell, error)| invalid(format!("line {} {error}", line(cell))))?,
+            );
         }
         io::Result::Ok(whole)
     };
@@ -52,11 +55,15 @@ fn parse(text: &[u8], layout: &Layout) -> io::Result<Table> {
     for (column, (values, stray)) in whole.columns.iter().zip(&whole.strays).enumerate() {
         let (Values::Numbers(numbers), &Some((cell, count))) = (values, stray) else { continue };
         let known: Vec<f64> = numbers.iter().copied().filter(|number| !number.is_nan()).collect();
-        let measured = known.iter().any(|number| number.fract() != 0.0) || known.iter().map(|number| number.to_bits()).collect::<HashSet<_>>().len() > MOST_CATEGORIES;
+        let measured = known.iter().any(|number| number.fract() != 0.0)
+            || known.iter().map(|number| number.to_bits()).collect::<HashSet<_>>().len()
+                > MOST_CATEGORIES;
         if measured && (count == 1 || count * 10 <= known.len()) {
             bail!(
                 "line {} has {:?} in column {}, which is not a number like the others; correct it, or leave the cell empty",
-                line(cell), super::dialect::text(cell), layout.name(column, "")
+                line(cell),
+                super::dialect::text(cell),
+                layout.name(column, "")
             );
         }
         numeric[column] = false;
@@ -64,15 +71,30 @@ fn parse(text: &[u8], layout: &Layout) -> io::Result<Table> {
     if whole.strays.iter().any(Option::is_some) {
         whole = parse_all(&numeric)?;
     }
-    let columns = whole.columns.into_iter().enumerate().filter(|&(column, _)| layout.kinds[column] != Kind::Blank);
-    let table = Table { columns: columns.map(|(column, values)| Column { name: layout.name(column, "column"), values }).collect() };
+    let columns = whole
+        .columns
+        .into_iter()
+        .enumerate()
+        .filter(|&(column, _)| layout.kinds[column] != Kind::Blank);
+    let table = Table {
+        columns: columns
+            .map(|(column, values)| Column { name: layout.name(column, "column"), values })
+            .collect(),
+    };
     Ok(table)
 }
 
 /// An error comes with a cell of its row.
-fn parse_piece<'a>(mut rest: &'a [u8], layout: &Layout, numeric: &[bool]) -> Result<Part<'a>, (&'a [u8], io::Error)> {
-    let empty = |&numeric: &bool| if numeric { Values::Numbers(Vec::new()) } else { Values::Text(Vec::new()) };
-    let mut part = Part { columns: numeric.iter().map(empty).collect(), strays: vec![None; numeric.len()] };
+fn parse_piece<'a>(
+    mut rest: &'a [u8],
+    layout: &Layout,
+    numeric: &[bool],
+) -> Result<Part<'a>, (&'a [u8], io::Error)> {
+    let empty = |&numeric: &bool| {
+        if numeric { Values::Numbers(Vec::new()) } else { Values::Text(Vec::new()) }
+    };
+    let mut part =
+        Part { columns: numeric.iter().map(empty).collect(), strays: vec![None; numeric.len()] };
     let mut cells = Vec::new();
     while !rest.is_empty() {
         layout.dialect.split(&mut rest, &mut cells);
@@ -88,12 +110,17 @@ impl<'a> Part<'a> {
         layout.check_width(cells)?;
         for ((values, stray), &cell) in self.columns.iter_mut().zip(&mut self.strays).zip(cells) {
             match values {
-                Values::Numbers(numbers) => numbers.push(layout.dialect.number(cell).unwrap_or_else(|| {
-                    stray.get_or_insert((cell, 0)).1 += 1;
-                    f64::NAN
-                })),
+                Values::Numbers(numbers) => {
+                    numbers.push(layout.dialect.number(cell).unwrap_or_else(|| {
+                        stray.get_or_insert((cell, 0)).1 += 1;
+                        f64::NAN
+                    }))
+                }
                 Values::Text(texts) => {
-                    ensure!(str::from_utf8(cell).is_ok(), "is not UTF-8 text; save the file as UTF-8 (in a spreadsheet, \"CSV UTF-8\")");
+                    ensure!(
+                        str::from_utf8(cell).is_ok(),
+                        "is not UTF-8 text; save the file as UTF-8 (in a spreadsheet, \"CSV UTF-8\")"
+                    );
                     texts.push((!is_missing(bare(cell))).then(|| text(cell)));
                 }
             }

@@ -36,7 +36,9 @@ pub fn spell_rows(rows: ArrayView2<f64>, times: Option<(usize, f64)>, delimiter:
 
 /// Spells text so that it stays text: quoted where needed, and never a spreadsheet's formula.
 fn spell_text(text: &str, out: &mut Vec<u8>) {
-    let formula = text.starts_with(FORMULA_STARTS) && text.len() > 1 && !text.parse().is_ok_and(f64::is_finite);
+    let formula = text.starts_with(FORMULA_STARTS)
+        && text.len() > 1
+        && !text.parse().is_ok_and(f64::is_finite);
     let guard = if formula { "'" } else { "" };
     match text.contains(['"', ',', ';', '\t', '|', '\n', '\r']) {
         true => out.extend(format!("\"{guard}{}\"", text.replace('"', "\"\"")).bytes()),
@@ -72,7 +74,9 @@ pub fn write_table(table: &Table, delimiter: u8, out: &mut File) -> io::Result<(
             for column in &table.columns {
                 match &column.values {
                     Values::Numbers(numbers) => spell(numbers[row], &mut out),
-                    Values::Text(texts) => spell_text(texts[row].as_deref().unwrap_or("NA"), &mut out),
+                    Values::Text(texts) => {
+                        spell_text(texts[row].as_deref().unwrap_or("NA"), &mut out)
+                    }
                 }
                 out.push(delimiter);
             }
@@ -93,7 +97,8 @@ pub struct Writer {
 
 impl Writer {
     pub fn new(head: &Recording, delimiter: u8, out: &mut File) -> io::Result<Self> {
-        let rate = head.rate.filter(|_| head.channels.iter().all(|channel| channel.role != Role::Time));
+        let rate =
+            head.rate.filter(|_| head.channels.iter().all(|channel| channel.role != Role::Time));
         // A step of a second or more would leave the unit in doubt.
         let time = rate.map(|rate| if rate > 1.01 { "time" } else { "time (s)" });
         let labels = head.channels.iter().map(|channel| channel.label.as_str());
@@ -107,6 +112,12 @@ impl Sink for Writer {
         let step = (PART_CELLS / block.ncols()).max(1);
         let parts = (self.rows..).step_by(step).zip(block.axis_chunks_iter(Axis(0), step));
         self.rows += block.nrows();
-        write_in_order(parts, |(first, rows)| Ok(spell_rows(rows, self.rate.map(|rate| (first, rate)), self.delimiter)), out)
+        write_in_order(
+            parts,
+            |(first, rows)| {
+                Ok(spell_rows(rows, self.rate.map(|rate| (first, rate)), self.delimiter))
+            },
+            out,
+        )
     }
 }

@@ -22,14 +22,18 @@ pub fn parse(mut bytes: &[u8], mut rate: f64) -> io::Result<Vec<Annotation>> {
         match (word >> 10, word & 0x3FF) {
             (0, 0) => break,
             (SKIP, _) => {
-                let Some(&[a, b, c, d]) = bytes.split_off(..4) else { bail!("the annotations are cut short") };
+                let Some(&[a, b, c, d]) = bytes.split_off(..4) else {
+                    bail!("the annotations are cut short")
+                };
                 sample += i64::from(i32::from_le_bytes([c, d, a, b]));
             }
             (AUX, length) => {
                 let text = bytes.split_off(..usize::from(length.next_multiple_of(2)));
                 ensure!(text.is_some(), "the annotations are cut short");
                 if let Some((mark, text)) = marks.last_mut().zip(text) {
-                    mark.2 = String::from_utf8_lossy(&text[..length.into()]).trim_end_matches('\0').into();
+                    mark.2 = String::from_utf8_lossy(&text[..length.into()])
+                        .trim_end_matches('\0')
+                        .into();
                 }
             }
             // The number, subtype and channel of the last annotation.
@@ -41,18 +45,28 @@ pub fn parse(mut bytes: &[u8], mut rate: f64) -> io::Result<Vec<Annotation>> {
         }
     }
     // Notes at sample 0 may give the annotations' own rate, and symbols for further codes.
-    let (mut symbols, mut defining, mut annotations) = (HashMap::<u16, String>::new(), false, Vec::new());
+    let (mut symbols, mut defining, mut annotations) =
+        (HashMap::<u16, String>::new(), false, Vec::new());
     for (sample, code, text) in marks {
         if sample == 0 && code == NOTE && (defining || text.starts_with("## ")) {
-            if let Some(own) = text.strip_prefix("## time resolution:").and_then(|own| own.trim().parse().ok()) {
+            if let Some(own) =
+                text.strip_prefix("## time resolution:").and_then(|own| own.trim().parse().ok())
+            {
                 rate = check_rate(own)?;
             }
             let mut words = text.split_whitespace();
-            symbols.extend(words.next().and_then(|code| code.parse().ok()).zip(words.next().map(String::from)));
-            defining = text == "## annotation type definitions" || (defining && text != "## end of definitions");
+            symbols.extend(
+                words.next().and_then(|code| code.parse().ok()).zip(words.next().map(String::from)),
+            );
+            defining = text == "## annotation type definitions"
+                || (defining && text != "## end of definitions");
         } else if code != 0 {
-            let standard = SYMBOLS.get(usize::from(code)).filter(|&&symbol| symbol != b' ').map(|&symbol| char::from(symbol).into());
-            let symbol = symbols.get(&code).cloned().or(standard).unwrap_or_else(|| format!("[{code}]"));
+            let standard = SYMBOLS
+                .get(usize::from(code))
+                .filter(|&&symbol| symbol != b' ')
+                .map(|&symbol| char::from(symbol).into());
+            let symbol =
+                symbols.get(&code).cloned().or(standard).unwrap_or_else(|| format!("[{code}]"));
             let text = if code == NOTE && !text.is_empty() { text } else { symbol };
             annotations.push(Annotation { onset: sample as f64 / rate, duration: 0.0, text });
         }

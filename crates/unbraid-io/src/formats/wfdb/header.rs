@@ -47,15 +47,26 @@ fn suffix<'a>(text: &mut &'a str, mark: char) -> Option<&'a str> {
 impl Header {
     /// `name signals [rate[/counter] [frames …]]`, then a line for each signal.
     pub fn parse(text: &str) -> io::Result<Self> {
-        let mut lines = text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
+        let mut lines =
+            text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
         let mut record = lines.next().unwrap_or("").split_whitespace();
-        ensure!(!record.next().unwrap_or("").contains('/'), "it lists the segments of a record; open the header of one segment");
+        ensure!(
+            !record.next().unwrap_or("").contains('/'),
+            "it lists the segments of a record; open the header of one segment"
+        );
         let count = parse(record.next(), "number of signals")?.unwrap_or(0);
         check_channels(count)?;
         let rate = parse(record.next().and_then(|rate| rate.split('/').next()), "sampling rate")?;
         let frames = parse(record.next(), "number of samples")?.filter(|&frames| frames > 0);
-        let signals = lines.zip(1..=count).map(|(line, number)| Signal::parse(line, number)).collect::<io::Result<Vec<_>>>()?;
-        ensure!(signals.len() == count, "its header describes {} of its {count} signals", signals.len());
+        let signals = lines
+            .zip(1..=count)
+            .map(|(line, number)| Signal::parse(line, number))
+            .collect::<io::Result<Vec<_>>>()?;
+        ensure!(
+            signals.len() == count,
+            "its header describes {} of its {count} signals",
+            signals.len()
+        );
         Ok(Self { rate: check_rate(rate.unwrap_or(250.0))?, frames, signals })
     }
 }
@@ -68,11 +79,18 @@ impl Signal {
         let (file, mut format) = (fields.next().unwrap_or("").into(), fields.next().unwrap_or(""));
         let offset = parse(suffix(&mut format, '+'), "byte offset")?.unwrap_or(0);
         let skew = parse::<u32>(suffix(&mut format, ':'), "skew")?.unwrap_or(0) as usize;
-        let per_frame = parse(suffix(&mut format, 'x'), "number of samples in a frame")?.unwrap_or(1);
-        ensure!((1..=HELD_RATIO).contains(&per_frame), "a signal has {per_frame} samples in a frame, and the limit is {HELD_RATIO}");
+        let per_frame =
+            parse(suffix(&mut format, 'x'), "number of samples in a frame")?.unwrap_or(1);
+        ensure!(
+            (1..=HELD_RATIO).contains(&per_frame),
+            "a signal has {per_frame} samples in a frame, and the limit is {HELD_RATIO}"
+        );
         let mut gain = fields.next().unwrap_or("0");
         let unit = suffix(&mut gain, '/').unwrap_or("mV").into();
-        let baseline = parse::<i32>(suffix(&mut gain, '(').map(|rest| rest.trim_end_matches(')')), "baseline")?;
+        let baseline = parse::<i32>(
+            suffix(&mut gain, '(').map(|rest| rest.trim_end_matches(')')),
+            "baseline",
+        )?;
         let zero = parse::<i32>(fields.nth(1), "zero level")?.unwrap_or(0);
         let initial = parse(fields.next(), "initial value")?.unwrap_or(zero).into();
         let label = fields.skip(2).collect::<Vec<_>>().join(" ");
