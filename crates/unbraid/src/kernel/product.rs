@@ -91,7 +91,7 @@ pub fn has_32_registers<S: Simd>() -> bool {
 /// # Safety
 /// A whole vector must be readable at `at`.
 #[inline(always)]
-unsafe fn load<S: Simd>(simd: S, at: *const f32) -> S::f32s {
+pub unsafe fn load<S: Simd>(simd: S, at: *const f32) -> S::f32s {
     S::f32s::from_slice(simd, unsafe { std::slice::from_raw_parts(at, S::f32s::LEN) })
 }
 

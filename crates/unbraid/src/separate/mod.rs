@@ -1,1 +1,15 @@
 //! Pulls mixtures apart into their sources.
+
+mod blocks;
+mod ica;
+mod method;
+pub mod metrics;
+mod notes;
+mod prepare;
+pub mod signals;
+mod solve;
+mod unmixing;
+
+pub use ica::{Ica, MAX_CHANNELS};
+pub use method::Method;
+pub use unmixing::{Diagnostics, LeftOut, Reason, Unmixing};

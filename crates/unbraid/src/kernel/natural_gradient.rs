@@ -1,0 +1,123 @@
+//! The per-sample natural-gradient step with φ(y) = y³ and a kurtosis-adaptive rate.
+
+use fearless_simd::{f64x8, prelude::*};
+
+use super::simd::vectorized;
+
+/// Channels in one vector. Rows are padded with zeros to whole vectors.
+pub const LANES: usize = 8;
+pub type Lanes = [f64; LANES];
+
+/// The constants of the rule: η = `rate` · exp(−`damping` · Σk² / 48), k moving by `smoothing`.
+#[derive(Debug, Clone, Copy)]
+pub struct Constants {
+    pub rate: f64,
+    pub damping: f64,
+    pub smoothing: f64,
+}
+
+impl Constants {
+    #[inline(always)]
+    pub fn rate_at(self, squared_kurtosis: f64) -> f64 {
+        self.rate * (-self.damping / 48.0 * squared_kurtosis).exp()
+    }
+}
+
+/// Takes one step for each of the `frames`, and replaces the frame by its output `y = W x`.
+/// `columns` holds the columns of W, and everything is padded to the length of `kurtosis`.
+pub fn learn(
+    constants: Constants,
+    columns: &mut [Lanes],
+    kurtosis: &mut [Lanes],
+    frames: &mut [Lanes],
+) {
+    let side = kurtosis.len() * LANES;
+    // W is kept by rows too, so that neither W x nor yᵀ W needs a sum across lanes.
+    let mut rows = columns.to_vec();
+    for (at, value) in rows.as_flattened_mut().iter_mut().enumerate() {
+        *value = columns.as_flattened()[at % side * side + at / side];
+    }
+    vectorized!(simd => match (<&mut [Lanes; LANES]>::try_from(&mut *columns), <[Lanes; LANES]>::try_from(&*rows)) {
+        // The same code on local arrays of known size, which live in registers.
+        (Ok(columns), Ok(mut rows)) => {
+            let (mut local, mut k) = (*columns, [kurtosis[0]]);
+            run(simd, constants, [&mut local, &mut rows], &mut k, frames, &mut [[0.0; LANES]; 3]);
+            (*columns, kurtosis[0]) = (local, k[0]);
+        }
+        _ => run(simd, constants, [columns, &mut rows], kurtosis, frames, &mut vec![[0.0; LANES]; 3 * side / LANES]),
+    });
+}
+
+#[inline(always)]
+fn run<S: Simd>(
+    simd: S,
+    constants: Constants,
+    [columns, rows]: [&mut [Lanes]; 2],
+    kurtosis: &mut [Lanes],
+    frames: &mut [Lanes],
+    scratch: &mut [Lanes],
+) {
+    let width = kurtosis.len();
+    let (y, scratch) = scratch.split_at_mut(width);
+    let (back, pull) = scratch.split_at_mut(width);
+    for frame in frames.chunks_exact_mut(width) {
+        let mut squares = f64x8::splat(simd, 0.0);
+        for &k in &*kurtosis {
+            let k = f64x8::load_array(simd, k);
+            squares = k.mul_add(k, squares);
+        }
+        let rate = if constants.damping == 0.0 {
+            constants.rate
+        } else {
+            constants.rate_at(squares.reduce_sum())
+        };
+        combine(simd, columns, frame, y);
+        combine(simd, rows, y, back);
+        for at in 0..width {
+            let (output, k) =
+                (f64x8::load_array(simd, y[at]), f64x8::load_array(simd, kurtosis[at]));
+            let square = output * output;
+            kurtosis[at] =
+                square.mul_sub(square - 3.0, k).mul_add(constants.smoothing, k).to_array();
+            pull[at] = (square * (output * -rate)).to_array();
+            frame[at] = y[at];
+        }
+        // W ← (1 + η) W − η φ(y) (yᵀ W)
+        update(simd, columns, 1.0 + rate, back, pull);
+        update(simd, rows, 1.0 + rate, pull, back);
+    }
+}
+
+/// `out = Σ weights[k] · vectors[k]`, in two chains to halve the wait.
+#[inline(always)]
+fn combine<S: Simd>(simd: S, vectors: &[Lanes], weights: &[Lanes], out: &mut [Lanes]) {
+    let width = out.len();
+    for at in 0..width {
+        let mut sums = [f64x8::splat(simd, 0.0); 2];
+        for (group, weights) in vectors.chunks_exact(width * LANES).zip(weights) {
+            for lane in 0..LANES {
+                sums[lane % 2] = f64x8::load_array(simd, group[lane * width + at])
+                    .mul_add(weights[lane], sums[lane % 2]);
+            }
+        }
+        out[at] = (sums[0] + sums[1]).to_array();
+    }
+}
+
+/// `vectors[k] = keep · vectors[k] + weights[k] · direction`
+#[inline(always)]
+fn update<S: Simd>(
+    simd: S,
+    vectors: &mut [Lanes],
+    keep: f64,
+    weights: &[Lanes],
+    direction: &[Lanes],
+) {
+    for (vector, &weight) in vectors.chunks_exact_mut(direction.len()).zip(weights.as_flattened()) {
+        for (part, &direction) in vector.iter_mut().zip(direction) {
+            *part = f64x8::load_array(simd, direction)
+                .mul_add(weight, f64x8::load_array(simd, *part) * keep)
+                .to_array();
+        }
+    }
+}

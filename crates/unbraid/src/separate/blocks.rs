@@ -1,0 +1,324 @@
+//! The working copy of the data, and the passes over it that every solver is made of.
+//!
+//! A pass takes one cache-sized block at a time through product, score and product in f32, and
+//! adds the blocks' sums in f64. The outputs `y = W x` are never stored whole.
+
+use std::ops::Range;
+
+use ndarray::{Array1, Array2, ArrayRef2};
+use rand::RngExt;
+
+use crate::kernel::aligned::{Aligned, LINE};
+use crate::kernel::gram::{self, Signals, TILE};
+use crate::kernel::product::{Shape, Store, Strided, multiply};
+use crate::kernel::score::{self, BINS, Score};
+use crate::kernel::{parallel, sums};
+use crate::random::Random;
+
+/// Samples in a block. It is no power of two, so that a block's rows spread over the cache's sets.
+pub const BLOCK: usize = 320;
+
+/// Signals in f32, stored block after block and, within a block, channel after channel.
+/// The last block is padded with zeros.
+#[derive(Debug, Clone, Default)]
+pub struct Blocks {
+    values: Aligned,
+    pub channels: usize,
+    pub samples: usize,
+}
+
+/// What a pass measures besides `cross`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Detail {
+    Gradient,
+    Slope,
+    Curvature,
+}
+
+/// Means over the samples, for outputs y and their scores ψ. What was not asked for is zero.
+pub struct Moments {
+    /// E[ψᵢ yⱼ]
+    pub cross: Array2<f64>,
+    /// E[ψ′ᵢ]
+    pub slope: Array1<f64>,
+    /// E[ψ′ᵢ yⱼ²]
+    pub curvature: Array2<f64>,
+}
+
+/// The outputs of one block, with room to work.
+struct Outputs {
+    y: Aligned,
+    spare: [Aligned; 2],
+    signals: Signals,
+    valid: usize,
+}
+
+/// Where one signal of a block lies.
+fn row(signals: Signals, index: usize) -> Range<usize> {
+    index * BLOCK..index * BLOCK + signals.len
+}
+
+fn square(count: usize) -> Vec<f32> {
+    vec![0.0; count.next_multiple_of(TILE).pow(2)]
+}
+
+/// Writes `matrix` times the first `valid` samples of a block to `y`.
+pub fn project(matrix: &[f32], block: &[f32], valid: usize, y: &mut [f32]) {
+    let depth = block.len() / BLOCK;
+    let shape = Shape { rows: matrix.len() / depth, depth, columns: valid.next_multiple_of(LINE) };
+    multiply(
+        y,
+        BLOCK,
+        Store::Replace,
+        Strided::rows(matrix, depth),
+        Strided::rows(block, BLOCK),
+        shape,
+    );
+}
+
+impl Blocks {
+    pub fn zeros(channels: usize, samples: usize) -> Self {
+        Self {
+            values: Aligned::zeros(samples.next_multiple_of(BLOCK) * channels),
+            channels,
+            samples,
+        }
+    }
+
+    fn count(&self) -> usize {
+        self.samples.div_ceil(BLOCK)
+    }
+
+    /// A block's values, and how many of its samples are real.
+    pub fn block(&self, index: usize) -> (&[f32], usize) {
+        let size = self.channels * BLOCK;
+        (&self.values[index * size..][..size], (self.samples - index * BLOCK).min(BLOCK))
+    }
+
+    /// Enough blocks to be worth a thread's waking, and few enough jobs that adding them is cheap.
+    fn blocks_per_job(&self) -> usize {
+        let least = 3_000 / (self.channels * (self.channels + 24) / 8) + 3;
+        least.max(self.count().div_ceil(64)).min(1_024)
+    }
+
+    /// The blocks of each job.
+    pub fn jobs(&self) -> impl Iterator<Item = Range<usize>> + use<> {
+        let (count, each) = (self.count(), self.blocks_per_job());
+        (0..count).step_by(each).map(move |first| first..count.min(first + each))
+    }
+
+    /// The samples of each job, with their storage.
+    pub fn parts_mut(&mut self) -> impl Iterator<Item = (Range<usize>, &mut [f32])> {
+        let (samples, size) = (self.samples, self.blocks_per_job() * self.channels * BLOCK);
+        let ranges = self.jobs().map(move |job| job.start * BLOCK..samples.min(job.end * BLOCK));
+        ranges.zip(self.values.chunks_mut(size))
+    }
+
+    /// Subtracts a value from each channel.
+    pub fn subtract(&mut self, offsets: &[f32]) {
+        parallel::map(self.parts_mut(), |(samples, values)| {
+            for (start, block) in
+                samples.clone().step_by(BLOCK).zip(values.chunks_mut(offsets.len() * BLOCK))
+            {
+                for (signal, &offset) in block.chunks_mut(BLOCK).zip(offsets) {
+                    sums::update(&mut signal[..BLOCK.min(samples.end - start)], |value| {
+                        value - offset
+                    });
+                }
+            }
+        });
+    }
+
+    /// About one sample in `factor`, in short runs from all over the recording.
+    pub fn thinned(&self, factor: usize, random: &mut Random) -> Self {
+        let runs = self.samples / LINE / factor;
+        let starts: Vec<usize> =
+            (0..runs).map(|run| (run * factor + random.random_range(0..factor)) * LINE).collect();
+        let mut thinned = Self::zeros(self.channels, runs * LINE);
+        parallel::map(thinned.parts_mut(), |(samples, values)| {
+            let starts = starts[samples.start / LINE..samples.end / LINE].chunks(BLOCK / LINE);
+            for (block, starts) in values.chunks_mut(self.channels * BLOCK).zip(starts) {
+                for (run, start) in starts.iter().enumerate() {
+                    for (to, from) in
+                        block.chunks_mut(BLOCK).zip(self.block(start / BLOCK).0.chunks(BLOCK))
+                    {
+                        to[run * LINE..][..LINE].copy_from_slice(&from[start % BLOCK..][..LINE]);
+                    }
+                }
+            }
+        });
+        thinned
+    }
+
+    fn signals(count: usize, valid: usize) -> Signals {
+        Signals { count, len: valid.next_multiple_of(LINE), step: BLOCK }
+    }
+
+    /// Shows `visit` the outputs of every block; returns what each of the `jobs` gathered.
+    fn sweep<R: Send>(
+        &self,
+        matrix: &ArrayRef2<f64>,
+        jobs: impl Iterator<Item = Range<usize>>,
+        start: impl Fn() -> R + Sync,
+        visit: impl Fn(&mut R, &mut Outputs) + Sync,
+    ) -> Vec<R> {
+        let (count, matrix) = (matrix.nrows(), narrowed(matrix));
+        let buffer = || Aligned::zeros(count * BLOCK);
+        let scratch = || Outputs {
+            y: buffer(),
+            spare: [buffer(), buffer()],
+            signals: Self::signals(count, 0),
+            valid: 0,
+        };
+        parallel::map_with(jobs, scratch, |outputs, job| {
+            let mut gathered = start();
+            for (block, valid) in job.map(|index| self.block(index)) {
+                project(&matrix, block, valid, &mut outputs.y);
+                (outputs.signals, outputs.valid) = (Self::signals(count, valid), valid);
+                visit(&mut gathered, outputs);
+            }
+            gathered
+        })
+    }
+
+    /// The mean over the samples of the jobs' square sums.
+    fn mean<'a>(&self, count: usize, parts: impl Iterator<Item = &'a Vec<f32>>) -> Array2<f64> {
+        let mut total = vec![0.0; count * count];
+        for part in parts {
+            for (total, part) in
+                total.chunks_mut(count).zip(part.chunks(count.next_multiple_of(TILE)))
+            {
+                total.iter_mut().zip(part).for_each(|(total, &part)| *total += f64::from(part));
+            }
+        }
+        Array2::from_shape_vec((count, count), total).expect("the length fits the shape")
+            * (self.samples as f64).recip()
+    }
+
+    /// E[y yᵀ], of the channels themselves when there is no matrix.
+    pub fn covariance(&self, matrix: Option<&ArrayRef2<f64>>) -> Array2<f64> {
+        let count = matrix.map_or(self.channels, |matrix| matrix.nrows());
+        let parts = match matrix {
+            Some(matrix) => self.sweep(
+                matrix,
+                self.jobs(),
+                || square(count),
+                |sums, outputs| {
+                    gram::accumulate(sums, &outputs.y, None, outputs.signals);
+                },
+            ),
+            None => parallel::map(self.jobs(), |job| {
+                let mut sums = square(count);
+                for (block, valid) in job.map(|index| self.block(index)) {
+                    gram::accumulate(&mut sums, block, None, Self::signals(count, valid));
+                }
+                sums
+            }),
+        };
+        let mut covariance = self.mean(count, parts.iter());
+        for i in 0..count {
+            (0..i).for_each(|j| covariance[(j, i)] = covariance[(i, j)]);
+        }
+        covariance
+    }
+
+    pub fn moments(&self, matrix: &ArrayRef2<f64>, scores: &[Score], detail: Detail) -> Moments {
+        let count = scores.len();
+        let start = || {
+            (
+                square(count),
+                vec![0.0; count],
+                square(if detail == Detail::Curvature { count } else { 0 }),
+            )
+        };
+        let parts = self.sweep(matrix, self.jobs(), start, |(cross, slope, curvature), outputs| {
+            let Outputs { y, spare: [values, slopes], signals, valid } = outputs;
+            for (index, score) in scores.iter().enumerate() {
+                // Unless the curvature needs them all, each row of slopes reuses the same warm memory.
+                let (row, slopes) = (
+                    row(*signals, index),
+                    &mut slopes[row(*signals, if detail == Detail::Curvature { index } else { 0 })],
+                );
+                score.evaluate(
+                    &y[row.clone()],
+                    &mut values[row],
+                    (detail >= Detail::Slope).then_some(slopes),
+                );
+                if detail >= Detail::Slope {
+                    slopes[*valid..].fill(0.0);
+                    slope[index] += sums::powers::<1>(slopes)[0];
+                }
+            }
+            gram::accumulate(cross, values, Some(y), *signals);
+            if detail == Detail::Curvature {
+                sums::update(y, |y| y * y);
+                gram::accumulate(curvature, slopes, Some(y), *signals);
+            }
+        });
+        let slope = |index: usize| {
+            parts.iter().map(|part| part.1[index]).sum::<f64>() / self.samples as f64
+        };
+        Moments {
+            cross: self.mean(count, parts.iter().map(|part| &part.0)),
+            slope: (0..count).map(slope).collect(),
+            curvature: self.mean(count, parts.iter().map(|part| &part.2)),
+        }
+    }
+
+    /// The histogram of each output.
+    pub fn histograms(&self, matrix: &ArrayRef2<f64>) -> Vec<[u32; BINS]> {
+        // Counts add exactly, so here alone the jobs may follow the number of threads.
+        let (count, each) =
+            (self.count(), self.count().div_ceil(parallel::threads()).max(self.blocks_per_job()));
+        let jobs = (0..count).step_by(each).map(|first| first..count.min(first + each));
+        let parts = self.sweep(
+            matrix,
+            jobs,
+            || vec![[0; BINS]; matrix.nrows()],
+            |histograms, outputs| {
+                for (index, histogram) in histograms.iter_mut().enumerate() {
+                    score::count(
+                        histogram,
+                        &mut outputs.y[row(outputs.signals, index)],
+                        outputs.valid,
+                    );
+                }
+            },
+        );
+        let added = parts.into_iter().reduce(|mut total, part| {
+            total
+                .as_flattened_mut()
+                .iter_mut()
+                .zip(part.as_flattened())
+                .for_each(|(total, count)| *total += count);
+            total
+        });
+        added.unwrap_or_default()
+    }
+
+    /// The means of the first four powers of each output.
+    pub fn powers(&self, matrix: &ArrayRef2<f64>) -> Vec<[f64; 4]> {
+        let count = matrix.nrows();
+        let parts = self.sweep(
+            matrix,
+            self.jobs(),
+            || vec![[0.0; 4]; count],
+            |totals, outputs| {
+                for (index, totals) in totals.iter_mut().enumerate() {
+                    let found = sums::powers::<4>(&outputs.y[row(outputs.signals, index)]);
+                    totals.iter_mut().zip(found).for_each(|(total, sum)| *total += sum);
+                }
+            },
+        );
+        let mean = |index: usize, power: usize| {
+            parts.iter().map(|part| part[index][power]).sum::<f64>() / self.samples as f64
+        };
+        (0..count).map(|index| std::array::from_fn(|power| mean(index, power))).collect()
+    }
+}
+
+/// A matrix in f32, row after row.
+pub fn narrowed(matrix: &ArrayRef2<f64>) -> Vec<f32> {
+    let standard = matrix.as_standard_layout();
+    standard.as_slice().expect("the layout is standard").iter().map(|&value| value as f32).collect()
+}

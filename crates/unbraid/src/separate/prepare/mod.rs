@@ -1,0 +1,186 @@
+//! From raw samples to whitened ones that a solver can trust: without missing samples, drift,
+//! bursts or empty directions.
+
+mod selection;
+mod survey;
+mod whitening;
+
+use std::cell::OnceCell;
+use std::ops::Range;
+
+use ndarray::{Array1, Array2, ArrayView1, ArrayView2};
+
+use super::blocks::Blocks;
+use super::unmixing::{LeftOut, Reason};
+use crate::error::ensure;
+use crate::kernel::Sample;
+use crate::kernel::linalg::{eigen, inverse, multiply};
+use crate::{Error, Result};
+use selection::{Selection, complete_spans, gaps};
+use survey::Survey;
+pub use whitening::{Whitening, column, rounding_noise};
+
+/// The data as a solver sees it, and how it came to be so.
+pub struct Prepared {
+    /// `(data − mean) · scale`, less what was left out or filtered away.
+    pub blocks: Blocks,
+    pub whitening: Whitening,
+    pub mean: Array1<f64>,
+    pub scale: Array1<f64>,
+    pub left_out: Vec<LeftOut>,
+    /// In cycles per sample.
+    pub high_pass: Option<f64>,
+}
+
+/// The working copy for one selection of the data.
+struct Attempt {
+    selection: Selection,
+    blocks: Blocks,
+    whitening: Whitening,
+    means: Vec<f64>,
+    drift: Option<f64>,
+    bursts: Vec<Range<usize>>,
+}
+
+impl Attempt {
+    /// `None` if the selection holds a missing sample.
+    fn new<T: Sample>(
+        data: ArrayView2<T>,
+        selection: Selection,
+        rate: Option<f64>,
+        rounding: &dyn Fn() -> Vec<f64>,
+    ) -> Result<Option<Self>> {
+        let mut blocks = selection.gather(data)?;
+        let survey = Survey::of(&blocks);
+        let means = survey.means();
+        if !means.iter().all(|mean| mean.is_finite()) {
+            return Ok(None);
+        }
+        blocks.subtract(&means.iter().map(|&mean| mean as f32).collect::<Vec<_>>());
+        let whitening = Whitening::of(&blocks, &selection.scale, rounding);
+        let bursts = selection.spans(survey.bursts().into_iter()).concat();
+        Ok(Some(Self { drift: survey.drift(rate), bursts, selection, blocks, whitening, means }))
+    }
+
+    /// Each channel's mean in the caller's units.
+    fn mean(&self) -> Array1<f64> {
+        let Selection { centre, scale, .. } = &self.selection;
+        (0..centre.len())
+            .map(|c| centre[c] + if scale[c] > 0.0 { self.means[c] / scale[c] } else { 0.0 })
+            .collect()
+    }
+}
+
+impl Prepared {
+    /// `rounding` gives the variance that rounding has added to each channel.
+    pub fn new<T: Sample>(
+        data: ArrayView2<T>,
+        rate: Option<f64>,
+        rounding: &dyn Fn() -> Vec<f64>,
+    ) -> Result<Self> {
+        let noise = OnceCell::new();
+        let attempt = |selection| {
+            Attempt::new(data, selection, rate, &|| noise.get_or_init(rounding).clone())
+        };
+        let complete = |selection| {
+            attempt(selection)?.ok_or_else(|| {
+                Error::Input(
+                    "some values are too large to compute with; remove or mark them as missing"
+                        .into(),
+                )
+            })
+        };
+        // Keeps a change to the selection only if it removed no source. One working copy exists at a time.
+        let revise = |before: Attempt, selection: Selection| -> Result<(Attempt, bool)> {
+            drop(before.blocks);
+            let after = complete(selection)?;
+            if !lost_a_source(&before.whitening, &after.whitening) {
+                return Ok((after, true));
+            }
+            drop(after);
+            Ok((complete(before.selection)?, false))
+        };
+        let (whole, everything) = (Selection::whole(data), 0..data.nrows());
+        let mut current = match attempt(whole.clone())? {
+            Some(first) => first,
+            None => complete(Selection { kept: enough_complete(data)?, ..whole })?,
+        };
+        let missing = gaps(&current.selection.kept, everything.clone());
+        let mut left_out: Vec<LeftOut> = missing
+            .into_iter()
+            .map(|samples| LeftOut { samples, reason: Reason::Missing })
+            .collect();
+        let unfiltered_mean = current.mean();
+        if current.drift.is_some() {
+            let selection = Selection { high_pass: current.drift, ..current.selection.clone() };
+            (current, _) = revise(current, selection)?;
+        }
+        if !current.bursts.is_empty() {
+            let mut all = left_out.clone();
+            all.extend(
+                current
+                    .bursts
+                    .iter()
+                    .map(|burst| LeftOut { samples: burst.clone(), reason: Reason::Burst }),
+            );
+            all.sort_by_key(|span| span.samples.start);
+            let spans: Vec<Range<usize>> = all.iter().map(|span| span.samples.clone()).collect();
+            let (selection, accepted) = (
+                Selection { kept: gaps(&spans, everything), ..current.selection.clone() },
+                &mut false,
+            );
+            (current, *accepted) = revise(current, selection)?;
+            if *accepted {
+                left_out = all;
+            }
+        }
+        let high_pass = current.selection.high_pass;
+        let mean = if high_pass.is_some() { unfiltered_mean } else { current.mean() };
+        Ok(Self {
+            blocks: current.blocks,
+            whitening: current.whitening,
+            mean,
+            scale: current.selection.scale.into(),
+            left_out,
+            high_pass,
+        })
+    }
+
+    /// The unmixing and mixing matrices in the caller's units, for a square `w` that acts on the
+    /// whitened components.
+    pub fn in_channels(&self, w: &Array2<f64>) -> (Array2<f64>, Array2<f64>) {
+        let unscale = self.scale.mapv(|scale| if scale > 0.0 { scale.recip() } else { 0.0 });
+        (
+            multiply(w, &self.whitening.matrix) * &self.scale,
+            multiply(&self.whitening.inverse, &inverse(w)) * column(&unscale),
+        )
+    }
+}
+
+/// Whether what was removed as drift or a burst was a source of the mixture: it left a direction
+/// empty, or nearly so while some other direction was hardly touched.
+fn lost_a_source(before: &Whitening, after: &Whitening) -> bool {
+    if after.rank() != before.rank() {
+        return after.rank() < before.rank();
+    }
+    let kept = multiply(&before.matrix, &after.inverse);
+    let most_kept = eigen(&multiply(&kept, &kept.t())).0.first().copied().unwrap_or(0.0);
+    most_kept > 0.9 && after.matrix.pow2().sum() > 100.0 * before.matrix.pow2().sum()
+}
+
+fn enough_complete<T: Sample>(data: ArrayView2<T>) -> Result<Vec<Range<usize>>> {
+    let spans = complete_spans(data);
+    let complete: usize = spans.iter().map(Range::len).sum();
+    let missing =
+        |channel: ArrayView1<T>| channel.iter().filter(|value| !value.is_finite()).count();
+    let worst =
+        || data.columns().into_iter().map(missing).zip(1..).max().map_or(0, |(_, channel)| channel);
+    ensure!(
+        complete > data.ncols(),
+        Input,
+        "only {complete} of {} samples have a value in every channel, too few to separate; leave out channel {} (counting from 1), which misses the most",
+        data.nrows(),
+        worst()
+    );
+    Ok(spans)
+}

@@ -1,0 +1,126 @@
+//! A coarse look at the working copy: its means, drift and bursts.
+
+use std::ops::Range;
+
+use crate::kernel::{parallel, sums};
+use crate::separate::blocks::{BLOCK, Blocks};
+
+/// Samples summed together.
+const WINDOW: usize = 32;
+/// The recording is judged in this many segments. What reaches `RECURRING` of them is a source,
+/// as blinks and heartbeats are, and sets a channel's ordinary peak.
+const SEGMENTS: usize = 64;
+const RECURRING: usize = 10;
+/// A burst rises this many times above the ordinary peak.
+const BURST: f32 = 3.5;
+/// The cut-off for drift, in Hz, and the lowest sampling rate that it suits.
+const DRIFT_CUTOFF: f64 = 1.0;
+const LOWEST_RATE: f64 = 50.0;
+
+/// The sum and the sum of squares of every window of every channel.
+pub struct Survey {
+    channels: Vec<Vec<[f32; 2]>>,
+    samples: usize,
+}
+
+fn ranked<T: Copy + PartialOrd>(values: &mut [T], rank: usize) -> T {
+    *values
+        .select_nth_unstable_by(rank, |a, b| a.partial_cmp(b).unwrap_or(std::cmp::Ordering::Equal))
+        .1
+}
+
+impl Survey {
+    pub fn of(blocks: &Blocks) -> Self {
+        let per_block = BLOCK / WINDOW;
+        let mut channels =
+            vec![vec![[0.0; 2]; blocks.samples.div_ceil(BLOCK) * per_block]; blocks.channels];
+        let mut rest: Vec<&mut [[f32; 2]]> = channels.iter_mut().map(Vec::as_mut_slice).collect();
+        let jobs = blocks.jobs().map(|job| {
+            let parts =
+                rest.iter_mut().filter_map(|rest| rest.split_off_mut(..job.len() * per_block));
+            (parts.collect::<Vec<_>>(), job)
+        });
+        parallel::map(jobs, |(mut parts, job)| {
+            for (offset, index) in job.enumerate() {
+                for (signal, part) in blocks.block(index).0.chunks(BLOCK).zip(&mut parts) {
+                    sums::windowed(signal, WINDOW, &mut part[offset * per_block..]);
+                }
+            }
+        });
+        channels.iter_mut().for_each(|windows| windows.truncate(blocks.samples.div_ceil(WINDOW)));
+        Self { channels, samples: blocks.samples }
+    }
+
+    /// Each channel's mean; not finite if a sample is missing.
+    pub fn means(&self) -> Vec<f64> {
+        let total =
+            |windows: &Vec<[f32; 2]>| windows.iter().map(|sums| f64::from(sums[0])).sum::<f64>();
+        self.channels.iter().map(|windows| total(windows) / self.samples as f64).collect()
+    }
+
+    /// The cut-off, in cycles per sample, that would remove the drift, if there is any.
+    ///
+    /// Drift is a baseline that wanders between stretches by a good part of the spread within
+    /// them. Without a rate to say what is slow, only a dominant and very slow baseline counts.
+    pub fn drift(&self, rate: Option<f64>) -> Option<f64> {
+        let (stretch, share) = match rate.filter(|&rate| rate >= LOWEST_RATE) {
+            Some(rate) => (2.0 * rate / DRIFT_CUTOFF, 0.2),
+            None => ((self.samples as f64 / 32.0).max(512.0), 1.0),
+        };
+        let windows = (stretch / WINDOW as f64).round() as usize;
+        let count = self.samples / WINDOW / windows;
+        let drifts = |channel: &Vec<[f32; 2]>| {
+            let describe = |stretch: &[[f32; 2]]| {
+                let mean = |power: usize| {
+                    stretch.iter().map(|sums| f64::from(sums[power])).sum::<f64>()
+                        / (windows * WINDOW) as f64
+                };
+                (mean(0), mean(1) - mean(0).powi(2))
+            };
+            let (mut means, mut variances): (Vec<f64>, Vec<f64>) =
+                channel.chunks(windows).take(count).map(describe).unzip();
+            // Quartiles, so that a burst does not pass for drift.
+            let wander =
+                (ranked(&mut means, count * 3 / 4) - ranked(&mut means, count / 4)) / 1.349;
+            wander.powi(2) > share * ranked(&mut variances, count / 2).max(1e-12)
+        };
+        (count >= 10 && self.channels.iter().any(drifts)).then_some(2.0 / stretch)
+    }
+
+    /// The ranges of samples that belong to rare excursions far beyond anything that recurs.
+    pub fn bursts(&self) -> Vec<Range<usize>> {
+        let count = self.samples.div_ceil(WINDOW);
+        if count < SEGMENTS {
+            return Vec::new();
+        }
+        let mut excess = vec![0.0_f32; count];
+        for channel in &self.channels {
+            let peak = |segment: usize| {
+                let windows =
+                    &channel[segment * count / SEGMENTS..(segment + 1) * count / SEGMENTS];
+                windows.iter().map(|sums| sums[1]).fold(0.0, f32::max)
+            };
+            let mut peaks: Vec<f32> = (0..SEGMENTS).map(peak).collect();
+            let ordinary = ranked(&mut peaks, SEGMENTS - RECURRING);
+            if ordinary > 0.0 && peaks.iter().any(|&peak| peak > BURST * BURST * ordinary) {
+                excess
+                    .iter_mut()
+                    .zip(channel)
+                    .for_each(|(excess, sums)| *excess = excess.max(sums[1] / ordinary));
+            }
+        }
+        // A burst lasts for as long as it stays above the ordinary peak, and one window each side.
+        let (mut bursts, mut start) = (Vec::<Range<usize>>::new(), 0_usize);
+        for run in excess.chunk_by(|a, b| (*a > 1.0) == (*b > 1.0)) {
+            let range = start.saturating_sub(1) * WINDOW
+                ..self.samples.min((start + run.len() + 1) * WINDOW);
+            match bursts.last_mut() {
+                _ if run.iter().all(|&excess| excess <= BURST * BURST) => {}
+                Some(last) if last.end >= range.start => last.end = range.end,
+                _ => bursts.push(range),
+            }
+            start += run.len();
+        }
+        bursts
+    }
+}

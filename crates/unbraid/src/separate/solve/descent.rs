@@ -1,0 +1,204 @@
+//! Maximum-likelihood ICA by preconditioned L-BFGS on the relative gradient, as in Picard (Ablin,
+//! Cardoso and Gramfort 2018), with no orthogonality constraint.
+//!
+//! The loss itself is never computed: f32 would blur it, and its change along a step follows from
+//! the slopes at both ends, which the gradient passes give for free.
+
+use std::collections::VecDeque;
+
+use ndarray::Array2;
+
+use super::newton::Preconditioner;
+use super::{Problem, Solution, Solver, normalize_rows, spline};
+use crate::Result;
+use crate::kernel::linalg::multiply;
+use crate::kernel::parallel;
+use crate::kernel::score::Score;
+use crate::separate::blocks::{Detail, Moments};
+
+/// A near-Gaussian source fits either tail; it may change its mind this often.
+const MOST_SWITCHES: u8 = 3;
+
+/// How the density of each source is chosen.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Density {
+    /// Heavy- or light-tailed, whichever is stable.
+    Extended,
+    /// Learned from the source's histogram.
+    Learned,
+}
+
+/// The last steps, and the changes of gradient that they brought.
+#[derive(Default)]
+struct Memory(VecDeque<(Array2<f64>, Array2<f64>, f64)>);
+
+fn inner(a: &Array2<f64>, b: &Array2<f64>) -> f64 {
+    a.flatten().dot(&b.flatten())
+}
+
+impl Memory {
+    fn remember(&mut self, step: Array2<f64>, change: Array2<f64>) {
+        let curvature = inner(&step, &change);
+        if curvature > 0.0 {
+            self.0.truncate(7 - 1);
+            self.0.push_front((step, change, curvature.recip()));
+        }
+    }
+
+    /// The quasi-Newton direction, by the two-loop recursion.
+    fn direction(&self, gradient: &Array2<f64>, preconditioner: &Preconditioner) -> Array2<f64> {
+        let mut rest = -gradient;
+        let shares: Vec<f64> = (self.0.iter())
+            .map(|(step, change, weight)| {
+                let share = weight * inner(step, &rest);
+                rest.scaled_add(-share, change);
+                share
+            })
+            .collect();
+        let mut direction = preconditioner.solve(&rest);
+        for ((step, change, weight), share) in self.0.iter().zip(shares).rev() {
+            let correction = share - weight * inner(change, &direction);
+            direction.scaled_add(correction, step);
+        }
+        direction
+    }
+}
+
+/// The sources' current scores.
+struct Model {
+    density: Density,
+    scores: Vec<Score>,
+    switches: Vec<u8>,
+    settled: bool,
+}
+
+impl Model {
+    /// E[ψ yᵀ] − I. A learned density has its source's scale already, so there the diagonal is zero.
+    fn gradient(&self, mut moments: Moments) -> Array2<f64> {
+        let learned = self.density == Density::Learned;
+        moments.cross.diag_mut().mapv_inplace(|value| if learned { 0.0 } else { value - 1.0 });
+        moments.cross
+    }
+
+    /// Fits the scores to the current outputs, and returns the moments under the new scores.
+    fn refit(&mut self, problem: Problem, w: &mut Array2<f64>, memory: &mut Memory) -> Moments {
+        let count = w.nrows();
+        match self.density {
+            Density::Learned if !self.settled => {
+                normalize_rows(w);
+                let histograms = problem.blocks.histograms(&multiply(w, problem.whitening));
+                let fit = |histograms: &[[u32; _]]| {
+                    histograms
+                        .iter()
+                        .map(|counts| spline::fit(&counts.map(f64::from), count, 0.01))
+                        .collect::<Vec<_>>()
+                };
+                self.scores = parallel::map(histograms.chunks(8), fit).concat();
+            }
+            Density::Learned => {}
+            Density::Extended => {
+                let moments = problem.moments(w, &self.scores, Detail::Curvature);
+                let mut switched = false;
+                for (index, row) in w.rows().into_iter().enumerate() {
+                    let unstable =
+                        moments.slope[index] * row.dot(&row) < moments.cross[(index, index)];
+                    if unstable && self.switches[index] < MOST_SWITCHES {
+                        self.scores[index] = if self.scores[index] == Score::Heavy {
+                            Score::Light
+                        } else {
+                            Score::Heavy
+                        };
+                        (self.switches[index], switched) = (self.switches[index] + 1, true);
+                    }
+                }
+                if !switched {
+                    return moments;
+                }
+                memory.0.clear();
+            }
+        }
+        problem.moments(w, &self.scores, Detail::Curvature)
+    }
+}
+
+/// Descends in rounds, refitting the densities and the preconditioner between them, until a round
+/// gains less than `tolerance` of what chance alone lets a fit gain: k² / 2T nats a sample.
+pub fn run(
+    solver: Solver,
+    density: Density,
+    problem: Problem,
+    solution: &mut Solution,
+) -> Result<()> {
+    let count = solution.w.nrows();
+    let chance = (count * count) as f64 / (2 * problem.blocks.samples) as f64;
+    let negligible = solver.tolerance * chance;
+    let mut model = Model {
+        density,
+        scores: vec![Score::Heavy; count],
+        switches: vec![0; count],
+        settled: false,
+    };
+    let (mut memory, mut last_gain) = (Memory::default(), f64::INFINITY);
+    let round = 10;
+    solution.converged = false;
+    while solution.history.len() < solver.max_iterations {
+        let moments = model.refit(problem, &mut solution.w, &mut memory);
+        let preconditioner = Preconditioner::new(&moments.curvature, 0.02);
+        let (mut gradient, mut gain) = (model.gradient(moments), 0.0);
+        for _ in 0..round {
+            let direction = memory.direction(&gradient, &preconditioner);
+            let promise = -0.5 * inner(&gradient, &direction);
+            // Once a round has gained much, its scores are stale and polishing under them is wasted.
+            if promise < (0.1 * negligible).max(0.002 * gain) {
+                break;
+            }
+            let Some(step) = search(problem, &model, &solution.w, &gradient, direction) else {
+                memory.0.clear();
+                continue;
+            };
+            memory.remember(step.taken, &step.gradient - &gradient);
+            (solution.w, gradient, gain) = (step.w, step.gradient, gain + step.gain);
+            if !solver.record(solution, promise)? {
+                return Ok(());
+            }
+        }
+        if gain < negligible {
+            solution.converged = true;
+            break;
+        }
+        // Gains that are small and no longer falling come from the refits' own jitter.
+        model.settled |= gain < 0.02 * chance && gain > last_gain;
+        last_gain = gain;
+    }
+    Ok(())
+}
+
+struct Step {
+    taken: Array2<f64>,
+    w: Array2<f64>,
+    gradient: Array2<f64>,
+    gain: f64,
+}
+
+/// Moves to `exp(D) W`, shortening `D` until the loss falls.
+fn search(
+    problem: Problem,
+    model: &Model,
+    w: &Array2<f64>,
+    gradient: &Array2<f64>,
+    mut taken: Array2<f64>,
+) -> Option<Step> {
+    let longest = taken.rows().into_iter().map(|row| row.dot(&row)).fold(0.0, f64::max).sqrt();
+    taken *= (0.5 / longest).min(1.0);
+    for _ in 0..6 {
+        let halfway = multiply(&taken, w) * 0.5 + w;
+        let moved = multiply(&taken, &halfway) + w;
+        let next = model.gradient(problem.moments(&moved, &model.scores, Detail::Gradient));
+        let (before, after) = (inner(gradient, &taken), inner(&next, &taken));
+        if after < -0.9 * before {
+            return Some(Step { taken, w: moved, gradient: next, gain: -0.5 * (before + after) });
+        }
+        taken *= (before / (before - after)).clamp(0.1, 0.6);
+    }
+    None
+}

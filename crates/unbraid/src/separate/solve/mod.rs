@@ -1,0 +1,128 @@
+//! The batch solvers. Each finds a square W that makes the whitened components independent.
+
+mod descent;
+mod fastica;
+pub mod newton;
+pub mod spline;
+
+use ndarray::Array2;
+use rand::RngExt;
+use rand_distr::StandardNormal;
+
+use super::blocks::{Blocks, Detail, Moments};
+use crate::kernel::linalg::{eigen, multiply};
+use crate::kernel::score::Score;
+use crate::random::{Random, seeded};
+use crate::{Progress, Result};
+pub use descent::Density;
+
+/// A fit starts on one sample in this many, when that still leaves plenty.
+const THINNING: usize = 8;
+/// FastICA iterations that give a maximum-likelihood fit its start.
+const WARM_UP: usize = 20;
+
+/// Samples, with the matrix that whitens them.
+#[derive(Clone, Copy)]
+pub struct Problem<'a> {
+    pub blocks: &'a Blocks,
+    pub whitening: &'a Array2<f64>,
+}
+
+impl Problem<'_> {
+    fn moments(self, w: &Array2<f64>, scores: &[Score], detail: Detail) -> Moments {
+        self.blocks.moments(&multiply(w, self.whitening), scores, detail)
+    }
+}
+
+/// What to fit, and when to stop.
+#[derive(Clone, Copy)]
+pub struct Solver<'a> {
+    /// The sources' densities for maximum likelihood; `None` is FastICA.
+    pub density: Option<Density>,
+    pub max_iterations: usize,
+    pub tolerance: f64,
+    pub seed: u64,
+    pub progress: Progress<'a>,
+}
+
+/// A fit, finished or under way.
+#[derive(Debug, Clone)]
+pub struct Solution {
+    pub w: Array2<f64>,
+    /// How far each iteration was from a stationary point.
+    pub history: Vec<f64>,
+    pub converged: bool,
+}
+
+impl Solver<'_> {
+    /// Solves from `start`, or else from a random rotation.
+    pub fn solve(self, problem: Problem, start: Option<Array2<f64>>) -> Result<Solution> {
+        let (count, mut random) = (problem.whitening.nrows(), seeded(self.seed, 0));
+        let w = start.unwrap_or_else(|| {
+            Array2::from_shape_simple_fn((count, count), || random.sample(StandardNormal))
+        });
+        let mut solution =
+            Solution { w: nearest_rotation(&w), history: Vec::new(), converged: count == 1 };
+        if count > 1 {
+            self.refine(problem, &mut solution, &mut random)?;
+        }
+        Ok(solution)
+    }
+
+    fn refine(self, problem: Problem, solution: &mut Solution, random: &mut Random) -> Result<()> {
+        let plenty = (200 * problem.whitening.nrows()).max(2_000);
+        if problem.blocks.samples >= THINNING * plenty {
+            let blocks = problem.blocks.thinned(THINNING, random);
+            let whitening = multiply(
+                &inverse_root(&blocks.covariance(Some(problem.whitening))),
+                problem.whitening,
+            );
+            let rough = Self {
+                max_iterations: self.max_iterations / 2,
+                tolerance: self.tolerance * 10.0,
+                ..self
+            };
+            rough.refine(Problem { blocks: &blocks, whitening: &whitening }, solution, random)?;
+        } else if self.density.is_some() {
+            fastica::run(
+                Self {
+                    max_iterations: WARM_UP.min(self.max_iterations / 2),
+                    tolerance: 1e-3,
+                    ..self
+                },
+                problem,
+                solution,
+            )?;
+        }
+        match self.density {
+            Some(density) => descent::run(self, density, problem, solution),
+            None => fastica::run(self, problem, solution),
+        }
+    }
+
+    /// Records an iteration; false once the limit is reached.
+    fn record(self, solution: &mut Solution, distance: f64) -> Result<bool> {
+        solution.history.push(distance);
+        self.progress.report("fitting", solution.history.len(), self.max_iterations)?;
+        Ok(solution.history.len() < self.max_iterations)
+    }
+}
+
+/// S^(−½) of a symmetric positive matrix.
+fn inverse_root(symmetric: &Array2<f64>) -> Array2<f64> {
+    let (values, vectors) = eigen(symmetric);
+    let floor = values[0] * 1e-14;
+    multiply(&(&vectors / &values.mapv(|value| value.max(floor).sqrt())), &vectors.t())
+}
+
+/// (M Mᵀ)^(−½) M
+fn nearest_rotation(matrix: &Array2<f64>) -> Array2<f64> {
+    multiply(&inverse_root(&multiply(matrix, &matrix.t())), matrix)
+}
+
+/// Scales each row to unit length, which on whitened data is unit variance.
+pub fn normalize_rows(w: &mut Array2<f64>) {
+    for mut row in w.rows_mut() {
+        row *= row.dot(&row).sqrt().recip();
+    }
+}

@@ -1,0 +1,132 @@
+//! Learns a source's score function from its histogram, as a linear spline.
+//!
+//! The spline is the least-squares fit to the true score (Pham and Garat 1997), which needs no
+//! normalising constant: it minimises E[ψ² − 2ψ′]. Knots sit at quantiles, so they gather at
+//! peaks and edges, and each source gets as many as its samples can pay for.
+
+use crate::kernel::score::{BINS, Score, bin_value};
+
+/// Intervals of the finest spline.
+const FINEST: usize = 32;
+/// Samples beyond the outermost quantile knot.
+const TAIL: f64 = 4.0;
+
+/// Σ1, Σy and Σy² over the bins below each edge.
+struct Cumulative(Vec<[f64; 3]>);
+
+static EDGES: std::sync::LazyLock<Vec<f64>> =
+    std::sync::LazyLock::new(|| (0..=BINS).map(|edge| bin_value(edge as f64)).collect());
+
+impl Cumulative {
+    fn new(counts: &[f64; BINS]) -> Self {
+        let mut sums = [0.0; 3];
+        let running = counts.iter().zip(EDGES.windows(2)).map(|(count, edges)| {
+            let middle = 0.5 * (edges[0] + edges[1]);
+            sums = [sums[0] + count, sums[1] + count * middle, sums[2] + count * middle * middle];
+            sums
+        });
+        Self([[0.0; 3]].into_iter().chain(running).collect())
+    }
+
+    fn total(&self) -> f64 {
+        self.0[BINS][0]
+    }
+
+    /// The first edge with more than `count` samples below it.
+    fn edge_above(&self, count: f64) -> usize {
+        self.0.partition_point(|sums| sums[0] <= count).min(BINS)
+    }
+
+    /// Edges for a spline of about this many intervals, each either populous or wide.
+    fn knots(&self, intervals: usize, populous: f64) -> Vec<usize> {
+        let total = self.total();
+        let reach = (total / TAIL).ln().max(1.0);
+        let (first, last) = (self.edge_above(0.25) - 1, self.edge_above(total - 0.25));
+        let apart = |low: usize, high: usize| {
+            let count = self.0[high][0] - self.0[low][0];
+            high > low
+                && (count >= populous || (count >= 2.0 * TAIL && EDGES[high] - EDGES[low] > 0.5))
+        };
+        let mut knots = vec![first];
+        for step in 1..intervals {
+            let s = 2.0 * step as f64 / intervals as f64 - 1.0;
+            let below = total / (1.0 + (-reach * (0.4 * s + 0.6 * s.powi(3))).exp());
+            let edge = self.edge_above(below) - usize::from(s < 0.0);
+            if apart(knots[knots.len() - 1], edge) && apart(edge, last) {
+                knots.push(edge);
+            }
+        }
+        knots.push(last);
+        knots
+    }
+
+    /// The score at each knot, the Fisher information that the spline finds, and the part of that
+    /// which sampling noise would give anyway. `blur` is the width below which detail is ignored.
+    fn solve(&self, knots: &[usize], blur: f64) -> (Vec<f64>, f64, f64) {
+        let (total, count) = (self.total(), knots.len());
+        let (mut diagonal, mut beside, mut right) =
+            (vec![1e-12; count], vec![0.0; count], vec![0.0; count]);
+        let mut noise = 0.0;
+        for (k, pair) in knots.windows(2).enumerate() {
+            let [mass, first, second] =
+                [0, 1, 2].map(|power| (self.0[pair[1]][power] - self.0[pair[0]][power]) / total);
+            let (low, width) = (EDGES[pair[0]], EDGES[pair[1]] - EDGES[pair[0]]);
+            // Moments of u, the position within the interval from 0 to 1.
+            let u = (first - low * mass) / width;
+            let uu = (second - 2.0 * low * first + low * low * mass) / (width * width);
+            let stiffness = mass * (blur / width).powi(2);
+            diagonal[k] += mass - 2.0 * u + uu + stiffness;
+            diagonal[k + 1] += uu + stiffness;
+            beside[k] = u - uu - stiffness;
+            right[k] -= mass / width;
+            right[k + 1] += mass / width;
+            noise += 4.4 / (total * (width * width + 4.4 * blur * blur));
+        }
+        let mut values = right.clone();
+        for k in 1..count {
+            let share = beside[k - 1] / diagonal[k - 1];
+            diagonal[k] -= share * beside[k - 1];
+            values[k] -= share * values[k - 1];
+        }
+        for k in (0..count).rev() {
+            values[k] = (values[k] - beside[k] * values.get(k + 1).unwrap_or(&0.0)) / diagonal[k];
+        }
+        let information = values.iter().zip(right).map(|(value, right)| value * right).sum();
+        (values, information, noise)
+    }
+}
+
+/// The score of a unit-variance source, one of `sources`, with these (possibly weighted) counts.
+pub fn fit(counts: &[f64; BINS], sources: usize, blur: f64) -> Score {
+    let cumulative = Cumulative::new(counts);
+    // An unmixing row can put one sample for each source wherever it likes; a knot must not notice.
+    let populous = (4.0 * sources as f64).max(cumulative.total().sqrt());
+    let penalty = 3.0;
+    let candidates = [FINEST / 8, FINEST / 4, FINEST / 2, FINEST].map(|intervals| {
+        let knots = cumulative.knots(intervals, populous);
+        let (values, information, noise) = cumulative.solve(&knots, blur);
+        (information - penalty * noise, knots, values)
+    });
+    let [(_, knots, values), ..] = {
+        let mut sorted = candidates;
+        sorted.sort_by(|a, b| b.0.total_cmp(&a.0));
+        sorted
+    };
+    let places: Vec<f64> = knots.iter().map(|&edge| EDGES[edge]).collect();
+    let mut slopes: Vec<f64> = places
+        .windows(2)
+        .zip(values.windows(2))
+        .map(|(y, score)| (score[1] - score[0]) / (y[1] - y[0]))
+        .collect();
+    // Beyond the samples the score never turns back, or the density would rise again.
+    slopes.insert(0, slopes[0].max(0.0));
+    slopes.push(slopes[slopes.len() - 1].max(0.0));
+    let bends = places
+        .iter()
+        .zip(slopes.windows(2))
+        .map(|(&place, slope)| (place as f32, (slope[1] - slope[0]) as f32));
+    let bends: Vec<(f32, f32)> = bends.filter(|(_, bend)| *bend != 0.0).collect();
+    let at_first = slopes[0] * places[0]
+        + bends.iter().map(|&(knot, bend)| f64::from(knot) * f64::from(bend)).sum::<f64>();
+    Score::Spline { offset: (values[0] - at_first) as f32, slope: slopes[0] as f32, bends }
+}
