@@ -17,16 +17,23 @@ use crate::{Error, Result};
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[allow(clippy::large_enum_variant, reason = "a program holds one model, not many")]
-pub enum Model {}
+pub enum Model {
+    /// A classifier of table rows, sequences or clips.
+    Classifier(unbraid::learn::Predictor),
+}
 
 impl Model {
     /// What the model is, in a word or two for messages.
     pub fn kind(&self) -> &'static str {
-        match *self {}
+        match self {
+            Self::Classifier(_) => "classifier",
+        }
     }
 
     fn check(&self) -> unbraid::Result<()> {
-        match *self {}
+        match self {
+            Self::Classifier(predictor) => predictor.check(),
+        }
     }
 
     /// The contents of the model's file.

@@ -5,6 +5,10 @@ use ndarray::{ArrayView2, ArrayView3};
 use crate::error::ensure;
 use crate::{Recording, Result, Table};
 
+pub(super) const CLIP_RATES: std::ops::RangeInclusive<f64> = 100.0..=1e6;
+/// In seconds.
+const LONGEST_CLIP: f64 = 600.0;
+
 /// A view of numbers in either precision and any memory order.
 #[derive(Debug, Clone, Copy)]
 pub enum Matrix<'a> {
@@ -57,9 +61,26 @@ impl Clip {
             let values = samples.iter_mut().zip(recording.data.column(sensor));
             values.for_each(|(sum, value)| *sum += (value * share) as f32);
         }
-        let finite = samples.iter().all(|sample| sample.is_finite());
-        ensure!(finite, Input, "the clip has missing samples; fill them or cut them out");
         Ok(Self { samples, rate })
+    }
+
+    /// Fails unless a classifier can hear this clip.
+    pub fn check(&self) -> Result<()> {
+        let (rate, seconds) = (self.rate, self.samples.len() as f64 / self.rate);
+        ensure!(
+            CLIP_RATES.contains(&rate),
+            Input,
+            "the rate of {rate} Hz is outside {CLIP_RATES:?}"
+        );
+        ensure!(seconds > 0.0, Input, "the clip holds no samples");
+        ensure!(
+            seconds <= LONGEST_CLIP,
+            Input,
+            "it lasts {seconds:.0} s, and a clip at most {LONGEST_CLIP}; to find events in a long recording, train a detector"
+        );
+        let finite = self.samples.iter().fold(true, |finite, sample| finite & sample.is_finite());
+        ensure!(finite, Input, "the clip has missing samples; fill them or cut them out");
+        Ok(())
     }
 }
 

@@ -121,6 +121,20 @@ impl Labels {
         &self.indices
     }
 
+    /// Each example's label: as numbers if every class's name is one, or else as text.
+    pub fn values(&self) -> Values {
+        let number = |name: &String| {
+            name.parse()
+                .ok()
+                .filter(|number: &f64| number.is_finite() && number.to_string() == *name)
+        };
+        let classes = self.indices.iter();
+        match self.names.iter().map(number).collect::<Option<Vec<f64>>>() {
+            Some(numbers) => Values::Numbers(classes.map(|&class| numbers[class]).collect()),
+            None => Values::Text(classes.map(|&class| Some(self.names[class].clone())).collect()),
+        }
+    }
+
     /// Whether each example is of this class.
     pub fn members(&self, class: usize) -> Vec<bool> {
         self.indices.iter().map(|&other| other == class).collect()

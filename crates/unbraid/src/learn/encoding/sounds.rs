@@ -12,14 +12,12 @@ use crate::error::ensure;
 use crate::features::{Framing, Lpcc, Mel};
 use crate::kernel::parallel;
 use crate::kernel::product::{Shape, Store, Strided, multiply};
+use crate::learn::data::CLIP_RATES;
 use crate::learn::{Clip, Examples, Kind, Matrix, Recipe};
 use crate::random::seeded;
 use crate::{Error, Result};
 
 const BANDS: usize = 32;
-const RATES: std::ops::RangeInclusive<f64> = 100.0..=1e6;
-/// Longer sounds are recordings to search for events, not clips.
-const LONGEST_SECONDS: f64 = 600.0;
 
 /// How a model hears clips.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -59,7 +57,7 @@ impl Hearing {
     pub(super) fn learn(clips: &[Clip], purpose: Purpose) -> Result<Learned> {
         // At any rate above the lowest, a clip's bandwidth could give its class away.
         let rates = || purpose.rows.iter().map(|&row| clips[row].rate);
-        let rate = rates().fold(*RATES.end(), f64::min).max(*RATES.start());
+        let rate = rates().fold(*CLIP_RATES.end(), f64::min).max(*CLIP_RATES.start());
         let mixed = rates().any(|other| other != rate);
         let notes = mixed.then(|| {
             format!("the clips differ in rate, so all were resampled to the lowest, {rate} Hz")
@@ -104,7 +102,7 @@ impl Hearing {
             matches!(length, Length::All | Length::First(1..=1_000) | Length::Spread(1..=1_000));
         let paced = self.ear.framing().hop as f64 >= rate / 1e3;
         ensure!(
-            RATES.contains(&rate) && silence >= 0.0 && few && paced,
+            CLIP_RATES.contains(&rate) && silence >= 0.0 && few && paced,
             Input,
             "the settings for sound are out of range"
         );
@@ -134,18 +132,7 @@ impl Ear {
     }
 
     fn hear(&self, clip: &Clip) -> Result<Array2<f32>> {
-        ensure!(
-            RATES.contains(&clip.rate),
-            Input,
-            "a rate of {} Hz is outside {RATES:?}",
-            clip.rate
-        );
-        let seconds = clip.samples.len() as f64 / clip.rate;
-        ensure!(
-            seconds > 0.0 && seconds <= LONGEST_SECONDS,
-            Input,
-            "it lasts {seconds:.0} s, where a clip has up to {LONGEST_SECONDS}"
-        );
+        clip.check()?;
         let mut samples = ArrayView1::from(&clip.samples).to_owned();
         samples -= samples.mean().unwrap_or(0.0);
         if clip.rate != self.rate {
