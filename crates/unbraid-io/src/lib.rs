@@ -38,6 +38,7 @@ pub use labels::read_labels;
 pub use model::{Model, load};
 pub use outputs::{Outputs, Writer};
 pub use reader::Reader;
+pub use roles::channel;
 pub use stream::{FrameFormat, FrameReader, FrameWriter};
 
 use error::At;

@@ -87,7 +87,7 @@ pub fn words(label: &str) -> Vec<String> {
     words.map(str::to_lowercase).collect()
 }
 
-/// A sensor, unless the label is that of a trigger, a status or a counter.
+/// The channel of this label: a sensor, unless the label is that of a trigger, a status or a counter.
 pub fn channel(label: &str) -> Channel {
     let words = words(label);
     let marks = |word: &String| AUXILIARY_WORDS.contains(&word.trim_end_matches(char::is_numeric));

@@ -1,0 +1,33 @@
+//! Reading and writing.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use unbraid::Recording;
+
+use crate::job::Job;
+
+pub fn run(name: &str, job: &mut Job) -> Result<()> {
+    let path: PathBuf = job.get("path")?;
+    match name {
+        "read" => {
+            let recording = job.time(|| unbraid_io::read(&path))?;
+            job.report_array("data", recording.data.view())
+        }
+        "count" => {
+            let samples = job.time(|| unbraid_io::read(&path))?.data.nrows();
+            job.report("samples", samples);
+            Ok(())
+        }
+        "read_table" => {
+            let table = job.time(|| unbraid_io::read_table(&path))?;
+            job.report("shape", (table.rows(), table.columns.len()));
+            Ok(())
+        }
+        "write" => {
+            let recording = Recording::new(job.array("data")?, job.get("rate")?);
+            job.time(|| unbraid_io::write(&path, &recording)).map(drop)
+        }
+        _ => bail!("no job is named {name}"),
+    }
+}
