@@ -4,6 +4,7 @@
 //! run time. Each is tested against a plain f64 version at every level that the machine has.
 
 pub(crate) mod aligned;
+pub(crate) mod bins;
 pub(crate) mod biquad;
 pub(crate) mod descent;
 pub(crate) mod dot;

@@ -2,6 +2,7 @@
 
 mod blocks;
 mod ica;
+mod iva;
 mod method;
 pub mod metrics;
 mod notes;
@@ -11,5 +12,6 @@ mod solve;
 mod unmixing;
 
 pub use ica::{Ica, MAX_CHANNELS};
+pub use iva::{Iva, RoomUnmixing, has_delays};
 pub use method::Method;
 pub use unmixing::{Diagnostics, LeftOut, Reason, Unmixing};
