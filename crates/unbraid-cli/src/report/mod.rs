@@ -3,6 +3,8 @@
 mod chart;
 mod html;
 mod page;
+mod sources;
 
 pub use chart::{Axis, Chart, HeatMap, Lines, Traces, number};
 pub use page::Page;
+pub use sources::{Separated, cleaning, separation};

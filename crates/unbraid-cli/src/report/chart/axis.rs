@@ -71,7 +71,10 @@ impl Scale {
             let inside = |value: &f64| (low - 1e-9..=high + 1e-9).contains(&value.log10());
             decades.flat_map(|decade| [decade, 2.0 * decade, 5.0 * decade]).filter(inside).collect()
         } else {
-            multiples(low, high, ((high - low) / wanted).ceil()).into_iter().map(ten_to).collect()
+            multiples(low, high, ((high - low) / wanted / 1.6).ceil())
+                .into_iter()
+                .map(ten_to)
+                .collect()
         };
         values.into_iter().map(|value| (self.pixel(value), significant(value, 10))).collect()
     }

@@ -2,14 +2,17 @@
 
 mod axis;
 mod colour;
+mod electrodes;
 mod heat_map;
 mod lines;
 mod path;
+mod scalp;
 mod traces;
 
 pub use axis::{Axis, number};
 pub use heat_map::HeatMap;
 pub use lines::Lines;
+pub(super) use scalp::{Scalp, ScalpMap};
 pub use traces::Traces;
 
 use super::html::{Html, html};

@@ -25,6 +25,7 @@ pub struct Traces {
     start: f64,
     marks: Vec<(String, Vec<Range<f64>>)>,
     lane: Option<f64>,
+    titled: bool,
 }
 
 /// The least and greatest values of (stretch, channel); infinite where all are missing.
@@ -41,7 +42,17 @@ impl Traces {
     ) -> Self {
         let (front, labels) = (Envelope::new(data), shortened(labels));
         let (units, marks) = (Vec::new(), Vec::new());
-        Self { front, behind: None, labels, units, rate, start: 0.0, marks, lane: None }
+        Self {
+            front,
+            behind: None,
+            labels,
+            units,
+            rate,
+            start: 0.0,
+            marks,
+            lane: None,
+            titled: true,
+        }
     }
 
     /// Sets the time of the first sample, for an excerpt.
@@ -80,6 +91,11 @@ impl Traces {
         Self { lane: Some(pixels), ..self }
     }
 
+    /// Leaves out the time axis's title, for a chart above another.
+    pub(in crate::report) fn untitled(self) -> Self {
+        Self { titled: false, ..self }
+    }
+
     fn range(&self, channel: usize) -> (f64, f64) {
         let layers = [Some(&self.front), self.behind.as_ref().map(|behind| &behind.0)];
         let bins = layers.into_iter().flatten().flat_map(|layer| layer.extremes.column(channel));
@@ -102,7 +118,8 @@ impl Traces {
                 band.1 = if joined { band.1.max(next.1) } else { band.1 };
                 joined
             });
-            let paint = html!("fill='{}' opacity=.4", colour::series(kind + 1));
+            let opacity = if bands.iter().all(|band| band.1 - band.0 > 8) { 0.2 } else { 0.5 };
+            let paint = html!("fill='{}' opacity={}", colour::series(kind + 1), opacity);
             let band = |&(from, to): &(i32, i32)| {
                 html!("<rect x={} width={} height={:.0} />", from, to - from, height)
             };
@@ -162,12 +179,16 @@ impl Draw for Traces {
         let height =
             |((low, high), unit): (&(f64, f64), _)| format!("{} {unit}", number(high - low));
         let heights: Vec<String> = ranges.iter().zip(&self.units).map(height).collect();
-        let ends = (room(&self.labels) + 14.0, width - room(&heights).max(10.0) - 10.0);
+        let ends = (room(&self.labels).max(32.0) + 14.0, width - room(&heights).max(10.0) - 10.0);
         let bottom = lane * lanes as f64 + 4.0;
         let end = self.start + self.front.samples as f64 / self.rate.unwrap_or(1.0);
         let time = Axis::linear("").scale([self.start, end], ends, 0.0);
 
-        let title = if self.rate.is_some() { "Time (s)" } else { "Sample" };
+        let (title, below) = match (self.titled, self.rate) {
+            (false, _) => ("", BELOW - 14.0),
+            (true, Some(_)) => ("Time (s)", BELOW),
+            (true, None) => ("Sample", BELOW),
+        };
         let mut drawing = time.draw_below(title, 0.0, bottom);
         let (marks, mut key) = self.draw_marks(&time, bottom);
         drawing += marks;
@@ -192,7 +213,7 @@ impl Draw for Traces {
             drawing += beside(ends.0 - 8.0, "end", &self.labels);
             drawing += beside(ends.1 + 8.0, "start", &heights);
         }
-        html!("{}{}", svg(width, bottom + BELOW, drawing), legend(key))
+        html!("{}{}", svg(width, bottom + below, drawing), legend(key))
     }
 }
 
