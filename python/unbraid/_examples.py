@@ -1,0 +1,68 @@
+"""The forms in which a classifier's examples go to Rust."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from ._arrays import column_names, floats, is_borrowable, matrix
+from ._recording import Recording, checked
+from ._types import Array
+
+_AXES = "(examples, features)"
+
+
+def examples(X: Any) -> tuple[str, Any]:
+    """The name of the form that `X` has, and its content in that form."""
+    if not is_borrowable(X):
+        if (names := column_names(X)) is not None:
+            series = [column for _, column in X.items()] if hasattr(X, "items") else [X[n] for n in names]
+            return "table", list(zip(names, map(_cells, series), strict=True))
+        if _is_ragged(X):
+            if isinstance(X[0], Recording):
+                return "clips", [checked(clip) for clip in X]
+            return "sequences", [matrix(sequence, "(frames, bands)") for sequence in X]
+        if (text := _with_text(X)) is not None:
+            return "table", [(f"x{n}", _cells(column)) for n, column in enumerate(text.T)]
+        X = floats(X)
+    return ("stack", X) if X.ndim == 3 else ("rows", matrix(X, _AXES))
+
+
+def _is_ragged(X: Any) -> bool:
+    """Whether this is a list of clips or of sequences, which may differ in length."""
+    listed = isinstance(X, list | tuple) or (isinstance(X, np.ndarray) and X.ndim == 1)
+    return listed and len(X) > 0 and (isinstance(X[0], Recording) or np.ndim(X[0]) == 2)
+
+
+def _with_text(X: Any) -> Any:
+    """`X` as a 2D array, if it holds anything but numbers."""
+    array = np.asarray(X)
+    if array.ndim == 2 and array.dtype.kind in "OUT":
+        # NumPy turns every number in a list of rows into text if one cell is text.
+        array = np.asarray(X, dtype=object)
+        if not all(isinstance(cell, Real) for cell in array.flat):
+            return array
+    return None
+
+
+def _cells(column: Any) -> Array | list[str | None]:
+    """A column as numbers, or as the texts that it would have in a file."""
+    values = np.asarray(column)
+    if values.dtype.kind in "fiuc" and str(getattr(column, "dtype", "")) != "category":
+        return floats(values).astype(np.float64, copy=False)
+    texts = [None if _is_missing(value) else str(value) for value in values]
+    if values.dtype == object and all(
+        text is None or (isinstance(value, Real) and not isinstance(value, bool))
+        for value, text in zip(values, texts, strict=True)
+    ):
+        return np.array(texts, dtype=object).astype(np.float64)
+    return texts
+
+
+def has_missing(values: Any) -> bool:
+    return any(map(_is_missing, values.tolist()))
+
+
+def _is_missing(value: Any) -> bool:
+    # pandas.NA refuses to be a truth value, and is known here without importing pandas.
+    return value is None or type(value).__name__ == "NAType" or bool(value != value)

@@ -1,0 +1,16 @@
+"""Saved models, as the estimators that they belong to."""
+
+from . import _core
+from ._classifier import Classifier
+from ._ica import ICA
+from ._types import Path
+
+
+def load(path: Path) -> Classifier | ICA:
+    """Open a model that was saved by an estimator's ``save``, or by the ``unbraid`` command.
+
+    The file holds what the model needs to work, and not the settings of its fit: parameters such as
+    ``random_state`` have their defaults. Unlike a pickle, it cannot run code.
+    """
+    model = _core.load(path)
+    return Classifier._wrap(model)
