@@ -78,7 +78,7 @@ const TIME_UNITS: &[(&[&str], f64)] = &[
     (&["us", "µs", "μs", "usec", "micros", "microseconds"], 1e-6),
     (&["ns", "nanos", "nanoseconds"], 1e-9),
     (&["min", "mins", "minutes"], 60.0),
-    (&["h", "hr", "hours"], 3600.0),
+    (&["h", "hr", "hours"], 3600.0), (&["days"], 86_400.0),
 ];
 
 /// The words of a label, in lower case.

@@ -96,7 +96,7 @@ pub fn find_clock(
             channel.role = Role::Time;
         }
         if let (Role::Time, Some(clock)) = (channel.role, clock) {
-            let unit = unit.or(implied_unit(times[0], clock.step));
+            let unit = unit.or(implied_unit(times.fold(f64::NAN, |least, &time| least.min(time)), clock.step));
             channel.unit = unit.map_or("", |(name, _)| name).into();
             clocks.push((clock, unit.and_then(|(_, seconds)| clock.rate(seconds))));
         }
@@ -110,7 +110,7 @@ pub fn find_clock(
     let best = clocks.into_iter().min_by_key(|(clock, rate)| (rate.is_none(), !clock.steady));
     match best {
         Some((clock, None)) => notes.push(format!(
-            "column {0} advances by {1} in a unit that it does not name, so the rate is unknown; name the unit, as in \"{0} (ms)\", or state the rate (--rate HZ)",
+            "column {0} advances by {1} in a unit that it does not name, so the rate is unknown; name the unit, as in \"time (ms)\" or \"time (days)\", or state the rate (--rate HZ)",
             channels[clock.column].label, clock.step as f32
         )),
         None if channels.iter().any(|channel| channel.role == Role::Time) && opening.nrows() > 1 => {
@@ -126,5 +126,7 @@ pub fn find_clock(
 fn implied_unit(first: f64, step: f64) -> Option<(&'static str, f64)> {
     let units = [("s", 1.0), ("ms", 1e-3), ("us", 1e-6), ("ns", 1e-9)];
     let since_1970 = units.into_iter().find(|(_, unit)| (6e8..4e9).contains(&(first * unit)));
-    since_1970.or((step < 0.999).then_some(units[0]))
+    // A spreadsheet counts days since 1900, in which seconds and minutes are tiny steps.
+let could_be_days = (25_000.0..80_000.0).contains(&first) && step < 8e-4;
+since_1970.or((step < 0.999 && !could_be_days).then_some(units[0]))
 }

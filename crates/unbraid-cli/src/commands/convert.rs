@@ -29,11 +29,8 @@ impl Convert {
             first.display()
         );
         let tabular = |path| matches!(Format::of(path), Some(Format::Text | Format::Parquet));
-        if self.input.len() == 1
-            && self.rate.is_none()
-            && tabular(first)
-            && Format::of(output) == Some(Format::Text)
-        {
+        let between_tables = tabular(first) && Format::of(output) == Some(Format::Text);
+        if between_tables && self.input.len() == 1 && self.rate.is_none() {
             return self.convert_table(console);
         }
         let mut reader = Reader::open(&self.input, self.rate)?;

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::io;
 
+use super::digits::leading_number;
 use crate::error::bail;
 
 /// Characters that make a spreadsheet take a cell for a formula.
@@ -129,31 +130,31 @@ impl Dialect {
         }
     }
 
-    /// Takes the first row from `text` if it is just as many plain numbers as `row` has room for.
-    /// Most rows are, and this is several times as fast as [`split`](Self::split).
-    #[inline]
-    pub fn plain_row(&self, text: &mut &[u8], row: &mut [f64]) -> bool {
-        let (mut rest, last) = (*text, row.len() - 1);
+    /// Takes as many plain numbers from `text` as `values` has room for, with the line's end if
+    /// they are to be the `whole` row, or else takes nothing. Most rows are that plain, and this
+    /// is several times as fast as [`split`](Self::split).
+    pub fn plain_numbers(&self, text: &mut &[u8], values: &mut [f64], whole: bool) -> bool {
         let delimiter = match self.delimiter {
-            Delimiter::Byte(byte) => byte,
+            Delimiter::Byte(byte) if byte != self.decimal => byte,
             Delimiter::Blanks(1) => b' ',
-            Delimiter::Blanks(_) => return false,
+            _ => return false,
         };
-        if self.decimal != b'.' {
-            return false;
-        }
-        for (column, value) in row.iter_mut().enumerate() {
+        let (mut rest, delimited) = (*text, values.len() - usize::from(whole));
+        for (column, value) in values.iter_mut().enumerate() {
             rest = self.skip_blanks(rest);
-            let Ok((number, length)) = fast_float2::parse_partial(rest) else { return false };
+            let Some((number, length)) = leading_number(rest, self.decimal) else { return false };
             *value = number;
             rest = match &rest[length..] {
-                [byte, next @ ..] if *byte == delimiter && column < last => next,
-                next if column == last => self.skip_blanks(next),
+                [byte, next @ ..] if *byte == delimiter && column < delimited => next,
+                next if column == delimited => self.skip_blanks(next),
                 _ => return false,
             };
         }
-        let ([b'\r', b'\n', next @ ..] | [b'\r' | b'\n', next @ ..]) = rest else { return false };
-        *text = next;
+        *text = match rest {
+            _ if !whole => rest,
+            [b'\r', b'\n', next @ ..] | [b'\r' | b'\n', next @ ..] => next,
+            _ => return false,
+        };
         true
     }
 
@@ -165,8 +166,12 @@ impl Dialect {
         {
             return Some(number);
         }
-        self.spelled_number(cell)
-            .or_else(|| (is_missing(cell) || is_among(cell, MISSING_NUMBER)).then_some(f64::NAN))
+        let spelled = match cell {
+ // Spreadsheets have these two ways to show a negative number.
+ [b'(', size @ .., b')'] | [size @ .., b'-'] if size.first().is_some_and(u8::is_ascii_digit) => self.spelled_number(size).map(|size| -size),
+ _ => self.spelled_number(cell),
+};
+spelled.or_else(|| (is_missing(cell) || is_among(cell, MISSING_NUMBER)).then_some(f64::NAN))
     }
 
     /// The same where there are no later rows to learn the decimal mark from.

@@ -25,7 +25,7 @@ const DELIMITERS: [Delimiter; 6] = [
 
 const UNITS: &[&str] = &[
     "s", "sec", "seconds", "ms", "v", "mv", "uv", "µv", "μv", "nv", "volt", "volts", "g", "mg",
-    "pa", "mmhg", "hz", "%", "au", "a.u.", "-",
+    "pa", "mmhg", "hz", "%", "au", "a.u.", "",
 ];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -59,7 +59,7 @@ struct Row<'a> {
 
 /// Whether a row has nothing in it, or only rules off the header.
 fn is_blank(cells: &[&[u8]]) -> bool {
-    let is_rule = |cell: &&[u8]| cell.iter().all(|byte| b"-=+:| ".contains(byte));
+    let is_rule = |cell: &&[u8]| cell.iter().all(|byte| b"-=+:|` ".contains(byte));
     cells.iter().all(|cell| bare(cell).is_empty())
         || (cells.iter().all(is_rule) && cells.iter().any(|cell| cell.len() > 2))
 }
@@ -145,7 +145,9 @@ fn kind(cells: &[&[u8]], dialect: Dialect) -> Kind {
         return Kind::Number;
     }
     let later = &present[(present.len() / 2).min(8)..];
-    Stamp::of(later).map_or(Kind::Text, Kind::Stamp)
+// A stray word, such as "Total", is reported when its row is read.
+let moments = Vec::from_iter(later.iter().copied().filter(|cell| cell.iter().any(u8::is_ascii_digit)));
+Stamp::of(&moments).filter(|_| 2 * moments.len() > later.len()).map_or(Kind::Text, Kind::Stamp)
 }
 
 impl Layout {
@@ -237,14 +239,16 @@ impl Layout {
                 && (self.kinds[0] != Kind::Text || cells.len() != self.kinds.len()))
     }
 
-    /// Checks that a row has a cell for each column, and no more but empty ones.
-    pub fn check_width(&self, cells: &[&[u8]]) -> io::Result<()> {
-        let width = self.kinds.len();
-        if cells.get(width..).is_none_or(|extra| extra.iter().any(|cell| !bare(cell).is_empty())) {
+    /// Checks that a row has a cell for each column after those `taken`, and no more but empty ones.
+    pub fn check_width(&self, taken: usize, cells: &[&[u8]]) -> io::Result<()> {
+        let (width, count) = (self.kinds.len(), taken + cells.len());
+        if cells
+            .get(width - taken..)
+            .is_none_or(|extra| extra.iter().any(|cell| !bare(cell).is_empty()))
+        {
             bail!(
-                "has {} {}, but the other rows have {width}; correct or remove it",
-                cells.len(),
-                if cells.len() == 1 { "cell" } else { "cells" }
+                "has {count} {}, but the other rows have {width}; correct or remove it",
+                if count == 1 { "cell" } else { "cells" }
             );
         }
         Ok(())
@@ -262,21 +266,21 @@ impl Layout {
         })
     }
 
-    /// For each cell that should hold a value and is not empty, whether it does.
-    fn values<'a>(&'a self, cells: &'a [&[u8]]) -> impl Iterator<Item = bool> + 'a {
+    /// What is in each cell that should hold a value and is not empty.
+    fn values<'a>(&'a self, cells: &'a [&[u8]]) -> impl Iterator<Item = Option<f64>> + 'a {
         let cells = cells.iter().zip(&self.kinds).enumerate();
-        let valued =
-            cells.filter(|(_, (cell, kind))| **kind != Kind::Text && !bare(cell).is_empty());
-        valued.map(|(column, (cell, _))| self.value(column, cell).is_some())
+        let valued = cells.filter(|(_, (cell, kind))| **kind != Kind::Text && !matches!(bare(cell), b"" | b"-"));
+        valued.map(|(column, (cell, _))| self.value(column, cell))
     }
 
     fn is_data(&self, cells: &[&[u8]]) -> bool {
-        let (all, count) = self
-            .values(cells)
-            .fold((true, 0), |(all, count), is_value| (all && is_value, count + 1));
+        let (count, values) = (self.values(cells).count(), Vec::from_iter(self.values(cells).flatten()));
+        // A header may number its columns, but fractions mean a row of data with a slip in it.
+        let slipped = 2 * values.len() > count && values.iter().any(|value| value.fract().abs() > 0.0);
         // A padded title such as "Rate,250,,," fills too few of the columns.
         let expected = self.kinds.iter().filter(|&&kind| kind != Kind::Text).count();
-        self.check_width(cells).is_ok() && all && count > 0 && (count > 1 || expected < 4)
+        let filled = count > 1 || (count == 1 && expected < 4);
+        self.check_width(0, cells).is_ok() && filled && (values.len() == count || slipped)
     }
 
     /// The names in a row that has the shape of a header.
@@ -297,7 +301,7 @@ impl Layout {
             (trailing || row_names)
                 .then(|| cells.insert(if trailing { width - 1 } else { 0 }, b""));
         }
-        self.check_width(&cells)
+        self.check_width(0, &cells)
             .is_ok()
             .then(|| cells[..width].iter().map(|cell| dialect::text(cell)).collect())
     }
@@ -310,14 +314,13 @@ impl Layout {
     ) -> Option<(usize, Vec<String>, Vec<String>)> {
         let filled = |names: &[String]| names.iter().filter(|name| !name.is_empty()).count();
         let fullest = headers.iter().map(|(_, names)| filled(names)).max()?;
-        let unit = |name: &String| name.trim_matches(['(', ')', '[', ']', '\'']).to_string();
+        let unit = |name: &String| name.trim_matches(['(', ')', '[', ']', '\'', '-']).to_string();
         let is_unit = |name: &String| {
-            name.is_empty()
-                || name.starts_with(['(', '['])
+            name.starts_with(['(', '['])
                 || UNITS.contains(&unit(name).to_lowercase().as_str())
         };
         // A row of data with a slip in it is no header, if there is a better one.
-        let has_values = |at: usize| self.values(&rows[at].cells).any(|is_value| is_value);
+        let has_values = |at: usize| self.values(&rows[at].cells).any(|value| value.is_some());
         let rank = |(at, names): &&(usize, Vec<String>)| {
             (filled(names) + 1 >= fullest, !names.iter().all(is_unit), !has_values(*at), *at)
         };

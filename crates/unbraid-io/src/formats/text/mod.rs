@@ -1,6 +1,7 @@
 //! Delimited and aligned text, as spreadsheets, instruments and people save it.
 
 mod dialect;
+mod digits;
 mod layout;
 mod lines;
 mod recording;

@@ -116,8 +116,11 @@ impl Parser {
         let (mut rest, mut cells, mut parsed) = (text, Vec::new(), Parsed::default());
         while !rest.is_empty() {
             let offset = text.len() - rest.len();
-            let row = &mut out[parsed.rows * self.columns.len()..][..self.columns.len()];
-            if !(plain && layout.dialect.plain_row(&mut rest, row)) {
+            // There is room for every line that is long enough to be a row.
+            let row = out[parsed.rows * self.columns.len()..]
+                .get_mut(..self.columns.len())
+                .unwrap_or_default();
+            if !(plain && !row.is_empty() && layout.dialect.plain_numbers(&mut rest, row, true)) {
                 layout.dialect.split(&mut rest, &mut cells);
                 if layout.skips(&cells) {
                     parsed.empty_rows +=
@@ -140,7 +143,7 @@ impl Parser {
     }
 
     fn parse_cells(&self, cells: &[&[u8]], row: &mut [f64]) -> io::Result<()> {
-        self.layout.check_width(cells)?;
+        self.layout.check_width(0, cells)?;
         for (value, &(column, lenient)) in row.iter_mut().zip(&self.columns) {
             let Some(number) =
                 self.layout.value(column, cells[column]).or(lenient.then_some(f64::NAN))
@@ -209,8 +212,8 @@ impl Text {
         let ends = parallel::map(&pieces, |piece| line_ends(piece));
         // A row takes a line, and a byte for each cell. A last line may lack its ending.
         let rooms = pieces.iter().zip(&ends).map(|(piece, &ends)| {
-            let rows = ends.min(piece.len() / width);
-            (rows + 1) * channels
+            let lines = ends + usize::from(!matches!(piece.last(), Some(b'\n' | b'\r')));
+            lines.min((piece.len() + 1) / width) * channels
         });
         let rooms: Vec<usize> = rooms.collect();
         let needed: usize = rooms.iter().sum();
@@ -238,7 +241,9 @@ impl Text {
             let parsed = result.map_err(|(offset, error)| {
                 invalid(format!("line {} {error}", self.line + line_ends(&piece[..offset]) + 1))
             })?;
-            self.values.copy_within(from..from + parsed.rows * channels, self.ready.end);
+            if from > self.ready.end {
+                self.values.copy_within(from..from + parsed.rows * channels, self.ready.end);
+            }
             (from, self.ready.end) = (from + room, self.ready.end + parsed.rows * channels);
             (self.line, self.empty_rows) = (self.line + ends, self.empty_rows + parsed.empty_rows);
             self.pieces.push((piece.len(), parsed.rows));

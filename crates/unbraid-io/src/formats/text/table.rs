@@ -84,31 +84,52 @@ fn parse(text: &[u8], layout: &Layout) -> io::Result<Table> {
     Ok(table)
 }
 
-/// An error comes with a cell of its row.
+/// An error comes with the text from its row on.
 fn parse_piece<'a>(
     mut rest: &'a [u8],
     layout: &Layout,
     numeric: &[bool],
 ) -> Result<Part<'a>, (&'a [u8], io::Error)> {
+    let rows = (line_ends(rest) + 1).min(rest.len() / numeric.len());
     let empty = |&numeric: &bool| {
-        if numeric { Values::Numbers(Vec::new()) } else { Values::Text(Vec::new()) }
+        if numeric {
+            Values::Numbers(Vec::with_capacity(rows))
+        } else {
+            Values::Text(Vec::with_capacity(rows))
+        }
     };
     let mut part =
         Part { columns: numeric.iter().map(empty).collect(), strays: vec![None; numeric.len()] };
-    let mut cells = Vec::new();
+    let (mut cells, mut leading) =
+        (Vec::new(), vec![0.0; numeric.iter().take_while(|&&numeric| numeric).count()]);
+    let whole = leading.len() == numeric.len();
     while !rest.is_empty() {
-        layout.dialect.split(&mut rest, &mut cells);
-        if !layout.skips(&cells) {
-            part.push(&cells, layout).map_err(|error| (cells[0], error))?;
+        let row = rest;
+        let plain =
+            !leading.is_empty() && layout.dialect.plain_numbers(&mut rest, &mut leading, whole);
+        cells.clear();
+        if !(plain && whole) {
+            layout.dialect.split(&mut rest, &mut cells);
+        }
+        if plain || !layout.skips(&cells) {
+            part.push(if plain { &leading } else { &[] }, &cells, layout)
+                .map_err(|error| (row, error))?;
         }
     }
     Ok(part)
 }
 
 impl<'a> Part<'a> {
-    fn push(&mut self, cells: &[&'a [u8]], layout: &Layout) -> io::Result<()> {
-        layout.check_width(cells)?;
-        for ((values, stray), &cell) in self.columns.iter_mut().zip(&mut self.strays).zip(cells) {
+    /// Adds a row: the numbers that it starts with, then its other cells.
+    fn push(&mut self, leading: &[f64], cells: &[&'a [u8]], layout: &Layout) -> io::Result<()> {
+        layout.check_width(leading.len(), cells)?;
+        for (values, &number) in self.columns.iter_mut().zip(leading) {
+            if let Values::Numbers(numbers) = values {
+                numbers.push(number);
+            }
+        }
+        let columns = self.columns.iter_mut().zip(&mut self.strays).skip(leading.len());
+        for ((values, stray), &cell) in columns.zip(cells) {
             match values {
                 Values::Numbers(numbers) => {
                     numbers.push(layout.dialect.number(cell).unwrap_or_else(|| {

@@ -13,10 +13,11 @@ use crate::source::{Sink, write_in_order};
 /// Cells that one thread spells at a time.
 const PART_CELLS: usize = 1 << 14;
 
+#[inline(always)]
 pub fn spell(number: f64, out: &mut Vec<u8>) {
     let mut buffer = zmij::Buffer::new();
-    let digits = buffer.format(number);
-    out.extend_from_slice(digits.strip_suffix(".0").unwrap_or(digits).as_bytes());
+    let digits = buffer.format(number).as_bytes();
+    out.extend_from_slice(digits.strip_suffix(b".0").unwrap_or(digits));
 }
 
 /// Spells each row as a line, after its time if `times` gives the first row's index and the rate.
@@ -24,10 +25,8 @@ pub fn spell_rows(rows: ArrayView2<f64>, times: Option<(usize, f64)>, delimiter:
     let mut out = Vec::with_capacity(22 * rows.nrows() * (rows.ncols() + 1));
     for (index, row) in rows.rows().into_iter().enumerate() {
         let time = times.map(|(first, rate)| (first + index) as f64 / rate);
-        time.iter().chain(&row).for_each(|&number| {
-            spell(number, &mut out);
-            out.push(delimiter);
-        });
+        for number in time.into_iter().chain((0..row.len()).map(|column| row[column])) {
+ spell(number, &mut out); out.push(delimiter); }
         out.pop();
         out.push(b'\n');
     }
