@@ -8,7 +8,7 @@ use unbraid::{Annotation, Column, Table, Values};
 use crate::Result;
 use crate::error::{At, bail, ensure};
 use crate::formats::{self, text};
-use crate::limits::ANNOTATION_BYTES;
+use crate::limits::{ANNOTATION_BYTES, HEADER_BYTES};
 use crate::roles::{time_unit, words};
 
 /// What may follow a recording's name in the name of its label file.
@@ -49,7 +49,7 @@ pub(crate) fn beside(recording: &Path) -> Option<PathBuf> {
         })
     };
     let is_labels = |path: &PathBuf| {
-        let table = || text::parse_table(&text::read_text(path, 16 << 20)?);
+        let table = || text::parse_table(&label_text(path, HEADER_BYTES)?);
         let has = |table: &Table, words| find(table, words, |_| true).is_some();
         path != recording
             && table().is_ok_and(|(table, named)| match named {
@@ -74,12 +74,7 @@ pub(crate) fn beside(recording: &Path) -> Option<PathBuf> {
 /// sample numbers into seconds.
 pub fn read_labels(path: impl AsRef<Path>, rate: Option<f64>) -> Result<Vec<Annotation>> {
     let read = |path| {
-        let text = text::read_text(path, ANNOTATION_BYTES)?;
-        // Audacity gives a label's frequency range on a line of its own, after a backslash.
-        let lines = text
-            .split_inclusive(|&byte| byte == b'\n')
-            .map(|line| if line.starts_with(b"\\\t") { b"\n" } else { line });
-        let text = lines.collect::<Vec<_>>().concat();
+        let text = label_text(path, ANNOTATION_BYTES)?;
         if text.trim_ascii().is_empty() {
             return Ok(Vec::new());
         }
@@ -87,6 +82,16 @@ pub fn read_labels(path: impl AsRef<Path>, rate: Option<f64>) -> Result<Vec<Anno
         from_table(&table, named, rate)
     };
     read(path.as_ref()).at(path.as_ref())
+}
+
+/// The file's text, less the lines on which Audacity gives a label's frequencies.
+fn label_text(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
+    let text = text::read_text(path, limit)?;
+    let lines = text.split_inclusive(|&byte| byte == b'\n');
+    Ok(lines
+        .flat_map(|line| if line.starts_with(b"\\\t") { b"\n" } else { line })
+        .copied()
+        .collect())
 }
 
 /// The column whose name has the earliest of these words.
@@ -128,10 +133,10 @@ fn from_table(table: &Table, named: bool, rate: Option<f64>) -> io::Result<Vec<A
         [onsets, ends, names] => (onsets, None, Some(ends), Some(names)),
         _ => bail!("it needs a header that names its columns, such as \"onset,duration,event\""),
     };
-    let starts = seconds(onsets, rate)?;
+    let starts = seconds(onsets, onsets, rate)?;
     let lengths = match (durations, ends) {
-        (Some(durations), _) => seconds_in_unit_of(durations, onsets, rate)?,
-        (_, Some(ends)) => seconds_in_unit_of(ends, onsets, rate)?
+        (Some(durations), _) => seconds(durations, onsets, rate)?,
+        (_, Some(ends)) => seconds(ends, onsets, rate)?
             .iter()
             .zip(&starts)
             .map(|(end, start)| end - start)
@@ -162,12 +167,8 @@ fn counts_samples(column: &Column) -> bool {
     words(&column.name).iter().any(|word| COUNTS.contains(&word.as_str()))
 }
 
-fn seconds(column: &Column, rate: Option<f64>) -> io::Result<Vec<f64>> {
-    seconds_in_unit_of(column, column, rate)
-}
-
 /// The column in seconds. If its name gives no unit, it has that of `other`.
-fn seconds_in_unit_of(column: &Column, other: &Column, rate: Option<f64>) -> io::Result<Vec<f64>> {
+fn seconds(column: &Column, other: &Column, rate: Option<f64>) -> io::Result<Vec<f64>> {
     let named =
         if counts_samples(column) || time_unit(&column.name).is_some() { column } else { other };
     let per_second = match (counts_samples(named), rate) {

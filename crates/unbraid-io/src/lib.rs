@@ -15,6 +15,7 @@
 //! ```
 
 mod binary;
+mod draft;
 mod error;
 mod formats;
 mod joined;

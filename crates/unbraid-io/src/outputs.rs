@@ -1,11 +1,12 @@
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
 
 use ndarray::ArrayView2;
-use tempfile::NamedTempFile;
+use same_file::is_same_file;
 use unbraid::{Recording, Table};
 
+use crate::draft::Draft;
 use crate::error::{At, bail, ensure};
 use crate::reader::about;
 use crate::source::{Notes, Sink};
@@ -43,17 +44,6 @@ pub struct Writer {
     sink: Box<dyn Sink>,
     channels: usize,
     notes: Notes,
-}
-
-/// A temporary file that will take the place of `target`.
-struct Draft {
-    /// The name that the user gave.
-    path: PathBuf,
-    /// The same with its links followed.
-    target: PathBuf,
-    /// Whether the target is a pipe or a device, which must be written to and never replaced.
-    special: bool,
-    file: NamedTempFile,
 }
 
 impl Outputs {
@@ -142,14 +132,14 @@ impl Outputs {
     pub fn writer(&mut self, path: impl AsRef<Path>, head: &Recording) -> Result<Writer> {
         let (path, mut notes) = (path.as_ref(), Notes::new());
         let mut draft = self.draft(path).at(path)?;
-        let sink = formats::sink(path, head, draft.file.as_file_mut(), &mut notes).at(path)?;
+        let sink = formats::sink(path, head, &mut draft.file, &mut notes).at(path)?;
         Ok(Writer { draft, sink, channels: head.channels.len(), notes })
     }
 
     /// Ends a recording that was written in blocks.
     pub fn finish(&mut self, writer: Writer) -> Result<()> {
         let Writer { mut draft, mut sink, mut notes, .. } = writer;
-        sink.finish(draft.file.as_file_mut(), &mut notes).at(&draft.path)?;
+        sink.finish(&mut draft.file, &mut notes).at(&draft.path)?;
         self.notes.extend(about(&draft.path, notes));
         self.drafts.push(draft);
         Ok(())
@@ -157,8 +147,9 @@ impl Outputs {
 
     /// Puts every file in its place, and returns notes on what the formats could not hold.
     pub fn commit(mut self) -> Result<Vec<String>> {
-        // Writing to a pipe or a device can still fail, so those go first.
-        self.drafts.sort_by_key(|draft| !draft.special);
+        for draft in &mut self.drafts {
+            draft.prepare().at(&draft.path)?;
+        }
         for draft in self.drafts {
             let path = draft.path.clone();
             draft.commit().at(&path)?;
@@ -172,44 +163,19 @@ impl Outputs {
         write: impl FnOnce(&mut File, &mut Notes) -> io::Result<()>,
     ) -> Result<()> {
         let (mut draft, mut notes) = (self.draft(path).at(path)?, Notes::new());
-        write(draft.file.as_file_mut(), &mut notes).at(path)?;
+        write(&mut draft.file, &mut notes).at(path)?;
         self.notes.extend(about(path, notes));
         self.drafts.push(draft);
         Ok(())
     }
 
     fn draft(&self, path: &Path) -> io::Result<Draft> {
-        let existing = fs::metadata(path).ok();
-        let special = existing.as_ref().is_some_and(|metadata| !metadata.is_file());
-        let folder_name = path.as_os_str().to_string_lossy().ends_with(std::path::is_separator);
-        ensure!(!path.is_dir() && !folder_name, "it is a folder; name a file to write");
-        if special {
-            return Ok(Draft {
-                path: path.into(),
-                target: path.into(),
-                special,
-                file: NamedTempFile::new()?,
-            });
-        }
-        let is_target = |input: &&PathBuf| {
-            input.is_file() && same_file::is_same_file(input, path).unwrap_or(false)
-        };
-        if let Some(input) = existing.as_ref().and_then(|_| self.inputs.iter().find(is_target)) {
+        let is_target =
+            |input: &&PathBuf| input.is_file() && is_same_file(input, path).unwrap_or(false);
+        if let Some(input) = self.inputs.iter().take_while(|_| path.is_file()).find(is_target) {
             bail!("writing it would overwrite the input {}; choose another name", input.display());
         }
-        let target = resolve(path)?;
-        // Made like any other file, so that the user's umask sets its permissions.
-        let create =
-            |path: &Path| File::options().read(true).write(true).create_new(true).open(path);
-        let folder = target.parent().unwrap_or(Path::new("."));
-        let file =
-            tempfile::Builder::new().prefix(".unbraid-").suffix(".part").make_in(folder, create)?;
-        if let Some(existing) = existing {
-            ensure!(!existing.permissions().readonly(), "it is read-only; choose another name");
-            // Some file systems have no permissions to keep.
-            let _ = file.as_file().set_permissions(existing.permissions());
-        }
-        Ok(Draft { path: path.into(), target, special, file })
+        Draft::new(path)
     }
 }
 
@@ -223,30 +189,8 @@ impl Writer {
                 block.ncols(),
                 self.channels
             );
-            self.sink.push(block, self.draft.file.as_file_mut())
+            self.sink.push(block, &mut self.draft.file)
         };
         push().at(&self.draft.path)
     }
-}
-
-impl Draft {
-    fn commit(mut self) -> io::Result<()> {
-        if self.special {
-            self.file.rewind()?;
-            return io::copy(&mut self.file, &mut File::options().write(true).open(&self.target)?)
-                .map(drop);
-        }
-        self.file.persist(&self.target).map(drop).map_err(|failure| failure.error)
-    }
-}
-
-/// The absolute path of a file that may not exist yet, with links followed.
-fn resolve(path: &Path) -> io::Result<PathBuf> {
-    if let Ok(existing) = path.canonicalize() {
-        return Ok(existing);
-    }
-    let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
-    ensure!(folder.is_dir(), "the folder {} does not exist; create it first", folder.display());
-    let Some(name) = path.file_name() else { bail!("it is no name for a file") };
-    Ok(folder.canonicalize()?.join(name))
 }

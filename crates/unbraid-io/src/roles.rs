@@ -56,7 +56,7 @@ const AUXILIARY: &[&str] = &[
     "battery",
 ];
 
-/// First words of a time column's label.
+/// Words in a time column's label.
 const TIME_WORDS: &[&str] = &[
     "time",
     "times",
@@ -78,7 +78,8 @@ const TIME_UNITS: &[(&[&str], f64)] = &[
     (&["us", "µs", "μs", "usec", "micros", "microseconds"], 1e-6),
     (&["ns", "nanos", "nanoseconds"], 1e-9),
     (&["min", "mins", "minutes"], 60.0),
-    (&["h", "hr", "hours"], 3600.0), (&["days"], 86_400.0),
+    (&["h", "hr", "hours"], 3600.0),
+    (&["days"], 86_400.0),
 ];
 
 /// The words of a label, in lower case.
@@ -87,11 +88,23 @@ pub fn words(label: &str) -> Vec<String> {
     words.map(str::to_lowercase).collect()
 }
 
-/// The channel of this label: a sensor, unless the label is that of a trigger, a status or a counter.
+/// The channel that a label alone suggests: the time, a trigger or counter, or else a sensor.
 pub fn channel(label: &str) -> Channel {
+    let mut channel = signal(label);
+    if names_time(label) {
+        channel.role = Role::Time;
+    }
+    channel
+}
+
+/// A sensor, unless the label is that of a trigger, a status, a counter or a clock. Whether that
+/// clock gives the rate is for its values to show.
+pub fn signal(label: &str) -> Channel {
     let words = words(label);
     let marks = |word: &String| AUXILIARY_WORDS.contains(&word.trim_end_matches(char::is_numeric));
-    let auxiliary = words.iter().any(marks) || AUXILIARY.contains(&words.concat().as_str());
+    let auxiliary = names_time(label)
+        || words.iter().any(marks)
+        || AUXILIARY.contains(&words.concat().as_str());
     Channel::new(label, if auxiliary { Role::Auxiliary } else { Role::Sensor })
 }
 
@@ -100,11 +113,18 @@ pub fn numbered(count: usize, role: Role, resolution: Option<f64>) -> Vec<Channe
     (1..=count).map(|n| Channel { resolution, ..Channel::new(format!("ch{n}"), role) }).collect()
 }
 
-/// Whether the label says that the column holds times.
+/// Whether the label is nothing but words for time and its unit.
 pub fn names_time(label: &str) -> bool {
-    let words = words(label);
     let is_time = |word: &String| TIME_WORDS.contains(&word.as_str());
-    words.first().is_some_and(is_time) || words.last().is_some_and(is_time)
+    words(label).split_first().is_some_and(|(first, rest)| {
+        is_time(first) && rest.iter().all(|word| is_time(word) || time_unit(word).is_some())
+    })
+}
+
+/// Whether the label could be a time column's, as "LSL time" is and "reaction time" is not.
+pub fn mentions_time(label: &str) -> bool {
+    let label = label.to_lowercase();
+    label == "t" || TIME_WORDS.iter().any(|word| label.contains(word))
 }
 
 /// The unit of time that a label such as `time (ms)` ends with, and its length in seconds.

@@ -4,7 +4,7 @@ use ndarray::{ArrayView1, ArrayView2};
 use unbraid::{Channel, Role};
 
 use crate::limits::check_rate;
-use crate::roles::{names_time, time_unit};
+use crate::roles::{mentions_time, names_time, time_unit};
 use crate::source::Notes;
 
 /// Rows that are enough to find the rate.
@@ -77,7 +77,7 @@ pub fn find_clock(
     for (column, channel) in channels.iter_mut().enumerate() {
         let declared = channel.role == Role::Time || names_time(&channel.label);
         let unit = time_unit(&channel.unit).or(time_unit(&channel.label));
-        let hinted = unit.is_some() || channel.label.eq_ignore_ascii_case("t");
+        let hinted = unit.is_some() || mentions_time(&channel.label);
         if !(declared || (several && (hinted || column == 0))) {
             continue;
         }
@@ -96,7 +96,8 @@ pub fn find_clock(
             channel.role = Role::Time;
         }
         if let (Role::Time, Some(clock)) = (channel.role, clock) {
-            let unit = unit.or(implied_unit(times.fold(f64::NAN, |least, &time| least.min(time)), clock.step));
+            let unit = unit
+                .or(implied_unit(times.fold(f64::NAN, |least, &time| least.min(time)), clock.step));
             channel.unit = unit.map_or("", |(name, _)| name).into();
             clocks.push((clock, unit.and_then(|(_, seconds)| clock.rate(seconds))));
         }
@@ -127,6 +128,6 @@ fn implied_unit(first: f64, step: f64) -> Option<(&'static str, f64)> {
     let units = [("s", 1.0), ("ms", 1e-3), ("us", 1e-6), ("ns", 1e-9)];
     let since_1970 = units.into_iter().find(|(_, unit)| (6e8..4e9).contains(&(first * unit)));
     // A spreadsheet counts days since 1900, in which seconds and minutes are tiny steps.
-let could_be_days = (25_000.0..80_000.0).contains(&first) && step < 8e-4;
-since_1970.or((step < 0.999 && !could_be_days).then_some(units[0]))
+    let could_be_days = (25_000.0..80_000.0).contains(&first) && step < 8e-4;
+    since_1970.or((step < 0.999 && !could_be_days).then_some(units[0]))
 }

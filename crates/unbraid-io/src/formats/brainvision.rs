@@ -1,4 +1,4 @@
-//! BrainVision Core Data Format 1.0, and the binary files of its version 2.0 header.
+//! BrainVision: a header, a data file of binary or written numbers, and a file of markers.
 
 use std::collections::HashMap;
 use std::io;
@@ -9,11 +9,16 @@ use ndarray::Array2;
 use unbraid::{Annotation, Channel};
 
 use super::beside;
+use super::text::Dialect;
 use crate::binary::{Encoding, Input, Kind, Packed, Scale, read_limited};
 use crate::error::{bail, ensure};
 use crate::limits::{ANNOTATION_BYTES, HEADER_BYTES, check_channels, check_rate};
 use crate::roles;
 use crate::source::{Notes, Opened, Source, cut_short};
+
+const COMMON: &str = "common infos";
+const BINARY: &str = "binary infos";
+const ASCII: &str = "ascii infos";
 
 /// The entries of a header or marker file, by section and key in lower case.
 struct Entries(HashMap<(String, String), String>);
@@ -42,11 +47,16 @@ impl Entries {
     }
 
     fn common(&self, key: &str) -> Option<&str> {
-        self.get("common infos", key)
+        self.get(COMMON, key)
     }
 
     fn is(&self, section: &str, key: &str, value: &str) -> bool {
         self.get(section, key).is_some_and(|own| own.eq_ignore_ascii_case(value))
+    }
+
+    /// An optional count, which is zero by default.
+    fn count(&self, section: &str, key: &str) -> usize {
+        self.get(section, key).and_then(|count| count.parse().ok()).unwrap_or(0)
     }
 
     fn number<T: std::str::FromStr>(&self, key: &str) -> io::Result<T> {
@@ -84,29 +94,22 @@ pub fn open(path: &Path) -> io::Result<Opened> {
     let count: usize = header.number("NumberOfChannels")?;
     check_channels(count)?;
     let rate = check_rate(1e6 / header.number::<f64>("SamplingInterval")?)?;
-    let is_other =
-        |key, usual| header.common(key).is_some() && !header.is("common infos", key, usual);
-    ensure!(
-        !is_other("DataType", "TIMEDOMAIN"),
-        "it holds spectra or complex numbers, not a recording"
-    );
-    ensure!(
-        header.is("common infos", "DataFormat", "BINARY"),
-        "its samples are text, which is not supported; export them in binary form"
-    );
-    let (kind, width) = match header
-        .get("binary infos", "BinaryFormat")
-        .unwrap_or("INT_16")
-        .to_uppercase()
-        .as_str()
-    {
-        "INT_16" => (Kind::Signed, 2),
-        "UINT_16" => (Kind::Unsigned, 2),
-        "INT_32" => (Kind::Signed, 4),
-        "IEEE_FLOAT_32" => (Kind::Float, 4),
-        other => bail!("its BinaryFormat {other} is not known"),
+    let in_time =
+        header.common("DataType").is_none() || header.is(COMMON, "DataType", "TIMEDOMAIN");
+    ensure!(in_time, "it holds spectra or complex numbers, not a recording");
+    let name = header.common("DataFile").unwrap_or("");
+    let Some(data) = companion(path, name, &mut notes) else {
+        bail!("its data file {name:?} is not beside it")
     };
-    let big_endian = kind != Kind::Float && header.is("binary infos", "UseBigEndianOrder", "YES");
+    let planar = header.is(COMMON, "DataOrientation", "VECTORIZED");
+    let (frames, whole_numbers, samples): (_, _, Box<dyn Source>) =
+        if header.is(COMMON, "DataFormat", "BINARY") {
+            let packed = binary(&header, &data, count, planar, &mut notes)?;
+            (packed.frames, packed.encoding.kind != Kind::Float, Box::new(packed))
+        } else {
+            let values = ascii(&header, &data, count, planar)?;
+            (values.nrows(), false, Box::new(values))
+        };
 
     let (mut channels, mut gains) = (Vec::new(), Vec::new());
     for number in 1..=count {
@@ -118,29 +121,51 @@ pub fn open(path: &Path) -> io::Result<Opened> {
             bail!("the resolution of Ch{number} is not a number");
         };
         let label = field(0).map_or_else(|| format!("ch{number}"), String::from);
-        let resolution = (kind != Kind::Float).then_some(f64::abs(gain));
+        let resolution = whole_numbers.then_some(f64::abs(gain));
         channels.push(Channel {
             unit: field(3).unwrap_or("µV").into(),
             resolution,
-            ..roles::channel(&label)
+            ..roles::signal(&label)
         });
         gains.push(gain);
     }
 
-    let name = header.common("DataFile").unwrap_or("");
-    let Some(data) = companion(path, name, &mut notes) else {
-        bail!("its data file {name:?} is not beside it")
-    };
-    let input = Input::open(&data)?;
-    let skip = |key| {
-        header.get("binary infos", key).and_then(|bytes| bytes.parse::<u64>().ok()).unwrap_or(0)
-    };
-    let (offset, planar) =
-        (skip("DataOffset"), header.is("common infos", "DataOrientation", "VECTORIZED"));
-    let (bytes, frame_bytes) = (
-        input.len.saturating_sub(offset).saturating_sub(skip("TrailerSize")),
-        (width * count) as u64,
-    );
+    let mut opened = Opened::new(channels, Some(rate), Some(frames), Scaled { samples, gains });
+    opened.companions.push(data);
+    if let Some(name) = header.common("MarkerFile").filter(|name| !name.is_empty()) {
+        match companion(path, name, &mut notes) {
+            Some(markers) => {
+                opened.head.annotations =
+                    annotations(&Entries::read(&markers, ANNOTATION_BYTES)?, rate)?;
+                opened.companions.push(markers);
+            }
+            None => notes
+                .push(format!("its marker file {name} is not beside it, so it has no annotations")),
+        }
+    }
+    Ok(Opened { notes, ..opened })
+}
+
+fn binary(
+    header: &Entries,
+    data: &Path,
+    channels: usize,
+    planar: bool,
+    notes: &mut Notes,
+) -> io::Result<Packed> {
+    let (kind, width) =
+        match header.get(BINARY, "BinaryFormat").unwrap_or("INT_16").to_uppercase().as_str() {
+            "INT_16" => (Kind::Signed, 2),
+            "UINT_16" => (Kind::Unsigned, 2),
+            "INT_32" => (Kind::Signed, 4),
+            "IEEE_FLOAT_32" => (Kind::Float, 4),
+            other => bail!("its BinaryFormat {other} is not known"),
+        };
+    let big_endian = kind != Kind::Float && header.is(BINARY, "UseBigEndianOrder", "YES");
+    let (input, offset) = (Input::open(data)?, header.count(BINARY, "DataOffset") as u64);
+    let bytes =
+        input.len.saturating_sub(offset).saturating_sub(header.count(BINARY, "TrailerSize") as u64);
+    let frame_bytes = (width * channels) as u64;
     let present = (bytes / frame_bytes) as usize;
     let claimed = header
         .number("DataPoints")
@@ -155,31 +180,41 @@ pub fn open(path: &Path) -> io::Result<Opened> {
         );
         notes.push(cut_short(present, claimed, "samples"));
     }
-    let frames = if planar { claimed as usize } else { present };
-    let packed = Packed {
-        input,
-        offset,
-        encoding: Encoding { kind, width, big_endian },
-        scale: Scale::NONE,
-        frames,
-        channels: count,
-        planar,
-    };
+    let (frames, encoding) =
+        (if planar { claimed as usize } else { present }, Encoding { kind, width, big_endian });
+    Ok(Packed { input, offset, encoding, scale: Scale::NONE, frames, channels, planar })
+}
 
-    let mut opened = Opened::new(channels, Some(rate), Some(frames), Scaled { packed, gains });
-    opened.companions.push(data);
-    if let Some(name) = header.common("MarkerFile").filter(|name| !name.is_empty()) {
-        match companion(path, name, &mut notes) {
-            Some(markers) => {
-                opened.head.annotations =
-                    annotations(&Entries::read(&markers, ANNOTATION_BYTES)?, rate)?;
-                opened.companions.push(markers);
+/// Numbers between blanks, with a line for each frame, or for each channel if `planar`.
+fn ascii(header: &Entries, data: &Path, channels: usize, planar: bool) -> io::Result<Array2<f64>> {
+    let (text, mut dialect) = (read_limited(data, isize::MAX as usize)?, Dialect::of_line(b""));
+    dialect.decimal = if header.is(ASCII, "DecimalSymbol", ",") { b',' } else { b'.' };
+    let (mut values, mut rows, mut width) = (Vec::new(), 0, (!planar).then_some(channels));
+    for (line, number) in
+        text.split(|&byte| byte == b'\n').zip(1..).skip(header.count(ASCII, "SkipLines"))
+    {
+        let cells = line.split(u8::is_ascii_whitespace).filter(|cell| !cell.is_empty());
+        let row: Option<Vec<f64>> = cells
+            .skip(header.count(ASCII, "SkipColumns"))
+            .map(|cell| dialect.number(cell))
+            .collect();
+        match row {
+            Some(row) if row.is_empty() => {}
+            Some(row) if row.len() == *width.get_or_insert(row.len()) => {
+                values.extend(row);
+                rows += 1;
             }
-            None => notes
-                .push(format!("its marker file {name} is not beside it, so it has no annotations")),
+            _ => bail!("line {number} of {} is not a full row of numbers", data.display()),
         }
     }
-    Ok(Opened { notes, ..opened })
+    let values =
+        Array2::from_shape_vec((rows, width.unwrap_or(0)), values).expect("the rows are full");
+    ensure!(
+        !planar || rows == channels,
+        "{} has {rows} of its {channels} channels",
+        data.display()
+    );
+    Ok(if planar { values.reversed_axes() } else { values })
 }
 
 /// Markers are named `type/description`, as in MNE. Their positions count from 1.
@@ -211,13 +246,13 @@ fn annotations(markers: &Entries, rate: f64) -> io::Result<Vec<Annotation>> {
 
 /// Samples with a resolution for each channel.
 struct Scaled {
-    packed: Packed,
+    samples: Box<dyn Source>,
     gains: Vec<f64>,
 }
 
 impl Source for Scaled {
-    fn read(&mut self, start: usize, frames: usize, _: &mut Notes) -> io::Result<Array2<f64>> {
-        let mut data = self.packed.frames(start, frames)?;
+    fn read(&mut self, start: usize, frames: usize, notes: &mut Notes) -> io::Result<Array2<f64>> {
+        let mut data = self.samples.read(start, frames, notes)?;
         data *= &ndarray::aview1(&self.gains);
         Ok(data)
     }

@@ -75,15 +75,21 @@ impl Format {
         // A data file, or a WFDB record's bare name, stands for the header beside it.
         let header = match extension(path).as_str() {
             "" if !path.exists() => beside(path, "hea"),
-            "dat" | "eeg" if path.exists() && !text::is_text(path) => {
+            "dat" | "eeg" | "vmrk" if path.is_file() => {
                 beside(path, "hea").or(beside(path, "vhdr"))
             }
             _ => None,
         };
         if let Some(header) = header {
-            let (format, mut opened) = Self::open(&header)?;
-            opened.companions.push(header);
-            return Ok((format, opened));
+            let opened = Self::open(&header);
+            let belongs = opened
+                .as_ref()
+                .is_ok_and(|(_, opened)| opened.companions.iter().any(|file| file == path));
+            if belongs || !text::is_text(path) {
+                let (format, mut opened) = opened?;
+                opened.companions.push(header);
+                return Ok((format, opened));
+            }
         }
         let format = Self::of_input(path)?;
         let opened = match format {

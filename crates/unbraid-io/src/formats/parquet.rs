@@ -36,7 +36,7 @@ pub fn open(path: &Path) -> io::Result<Opened> {
                 channels.push(if is_time {
                     Channel { unit: "s".into(), ..Channel::new(name, Role::Time) }
                 } else {
-                    roles::channel(&name)
+                    roles::signal(&name)
                 });
                 signals.push(numbers);
             }

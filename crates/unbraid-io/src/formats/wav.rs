@@ -148,7 +148,7 @@ pub fn encoding_for(recording: &Recording) -> Encoding {
     let extents = extents(recording.data.view());
     let fits_f32 = recording.channels.iter().zip(extents).all(|(channel, (least, greatest))| {
         let (largest, span) = (least.abs().max(greatest.abs()), greatest - least);
-        let needed = channel.resolution.unwrap_or(span / 65536.0);
+        let needed = channel.resolution.unwrap_or(span).min(span / 65536.0);
         span <= 0.0
             || (largest < f64::from(f32::MAX)
                 && (largest * f64::from(f32::EPSILON)).max(1e-44) <= needed)

@@ -5,6 +5,7 @@ mod calibration;
 mod header;
 mod read;
 mod rewrite;
+mod survey;
 mod write;
 
 pub use read::open;

@@ -97,7 +97,7 @@ impl Edf {
                 resolution: Some(scale.map_or(1.0, |scale| scale.gain.abs())),
                 rate: (signal.samples < self.record_frames)
                     .then(|| signal.samples as f64 / duration),
-                ..roles::channel(&signal.label)
+                ..roles::signal(&signal.label)
             }
         };
         let mut channels: Vec<Channel> = self.signals.iter().map(describe).collect();

@@ -5,22 +5,19 @@ use std::io::{self, Write};
 use std::ops::Range;
 use std::path::Path;
 
-use ndarray::{ArrayView2, CowArray, Ix2, s};
-use unbraid::kernel::parallel;
+use ndarray::{ArrayView2, s};
 use unbraid::{Annotation, Channel, Recording};
 
 use super::calibration::{Calibration, spell};
 use super::header::{self, Header};
+use super::survey::{Fetch, Survey};
 use super::{MISSING, PADDING, annotations};
-use crate::binary::{Encoding, Input, Packed, Scale, nearest, write_frames};
+use crate::binary::{Encoding, Input, Packed, Scale, write_frames};
 use crate::error::ensure;
-use crate::source::{Notes, Sink, extents, frames_in_cache};
+use crate::source::{Notes, Sink, frames_in_cache, write_in_order};
 
 /// The most bytes of samples in a record, as the standard advises.
 const RECORD_BYTES: usize = 61_440;
-
-/// Fetches some frames. The header needs every channel's range, so each is fetched twice.
-type Fetch<'a> = dyn Fn(Range<usize>) -> io::Result<CowArray<'a, f64, Ix2>> + Sync + 'a;
 
 pub fn write(
     recording: &Recording,
@@ -165,7 +162,7 @@ fn write_fetched(
         }
         Ok(bytes)
     };
-    crate::source::write_in_order((0..records).step_by(together), encode, out)
+    write_in_order((0..records).step_by(together), encode, out)
 }
 
 /// Frames in a record, and its duration, which has eight characters. Best is a length near one
@@ -254,113 +251,4 @@ fn describe(channels: &[Channel], encoding: Encoding, notes: &mut Notes) -> Head
         ));
     }
     header
-}
-
-/// What a first pass over the samples finds.
-struct Survey {
-    extents: Vec<(f64, f64)>,
-    /// For each channel, evenly spaced values that hold all of its samples, if there are such.
-    grids: Vec<Option<Scale>>,
-    /// For each channel, the mean size of the change from one sample to the next.
-    changes: Vec<f64>,
-    /// The runs of frames with a missing sample.
-    missing: Vec<Range<usize>>,
-}
-
-impl Survey {
-    fn of(channels: &[Channel], frames: usize, fetch: &Fetch) -> io::Result<Self> {
-        let first = fetch(0..1)?;
-        // Whole numbers, such as triggers, lie on a grid even where no resolution is known.
-        let grid = |(channel, &value): (&Channel, &f64)| {
-            let gain = channel.resolution.filter(|&step| step > 0.0).unwrap_or(1.0);
-            let offset = value - (value / gain).round() * gain;
-            Some(Scale { gain, offset: if offset.abs() > 1e-6 * gain { offset } else { 0.0 } })
-        };
-        let grids: Vec<Option<Scale>> = channels.iter().zip(&first).map(grid).collect();
-        let step = frames_in_cache(channels.len());
-        let parts = parallel::map((0..frames).step_by(step), |start| {
-            fetch(start..frames.min(start + step))
-                .map(|block| Self::of_block(start, block.view(), &grids))
-        });
-        let mut whole = Self::of_block(0, first.slice(s![..0, ..]), &grids);
-        for part in parts {
-            let part = part?;
-            for column in 0..channels.len() {
-                let ((least, greatest), more) = (whole.extents[column], part.extents[column]);
-                whole.extents[column] = (least.min(more.0), greatest.max(more.1));
-                whole.grids[column] = whole.grids[column].and(part.grids[column]);
-                whole.changes[column] += part.changes[column] / frames as f64;
-            }
-            part.missing.into_iter().for_each(|run| whole.add_missing(run));
-        }
-        Ok(whole)
-    }
-
-    fn of_block(start: usize, block: ArrayView2<f64>, grids: &[Option<Scale>]) -> Self {
-        let mut survey = Self {
-            extents: extents(block),
-            grids: Vec::new(),
-            changes: Vec::new(),
-            missing: Vec::new(),
-        };
-        for (column, grid) in block.columns().into_iter().zip(grids) {
-            let is_off = |code: f64| (code - nearest(code) as f64).abs() > 1e-3;
-            survey
-                .grids
-                .push(grid.filter(|grid| !column.iter().any(|&value| is_off(grid.stored(value)))));
-            let sum = |(sum, last): (f64, f64), &value: &f64| {
-                (sum + (value - last).abs().max(0.0), value)
-            };
-            survey.changes.push(column.fold((0.0, f64::NAN), sum).0);
-        }
-        if block.fold(false, |any, value| any | value.is_nan()) {
-            for (frame, _) in (start..)
-                .zip(block.rows())
-                .filter(|(_, row)| row.iter().any(|value| value.is_nan()))
-            {
-                survey.add_missing(frame..frame + 1);
-            }
-        }
-        survey
-    }
-
-    fn add_missing(&mut self, frames: Range<usize>) {
-        match self.missing.last_mut() {
-            Some(last) if last.end == frames.start => last.end = frames.end,
-            _ => self.missing.push(frames),
-        }
-    }
-
-    fn calibrations(
-        &self,
-        channels: &[Channel],
-        encoding: Encoding,
-        notes: &mut Notes,
-    ) -> io::Result<Vec<Calibration>> {
-        let (mut calibrations, mut coarse) = (Vec::new(), Vec::new());
-        for (column, channel) in channels.iter().enumerate() {
-            let calibration = Calibration::covering(
-                &channel.label,
-                self.extents[column],
-                self.grids[column],
-                encoding,
-            )?;
-            let step = calibration.scale().map_or(0.0, |scale| scale.gain);
-            let needed =
-                self.grids[column].map_or(self.changes[column] / 4.0, |grid| 1.001 * grid.gain);
-            if step > needed && self.changes[column] > 0.0 {
-                coarse.push(channel.label.as_str());
-            }
-            calibrations.push(calibration);
-        }
-        if !coarse.is_empty() {
-            let finer = if encoding == Encoding::I24 { ".npy" } else { ".bdf or .npy" };
-            notes.push(format!(
-                "{} bits lose some of the detail in {}; {finer} would keep it",
-                8 * encoding.width,
-                coarse.join(", ")
-            ));
-        }
-        Ok(calibrations)
-    }
 }

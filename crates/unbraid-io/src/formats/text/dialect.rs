@@ -167,11 +167,15 @@ impl Dialect {
             return Some(number);
         }
         let spelled = match cell {
- // Spreadsheets have these two ways to show a negative number.
- [b'(', size @ .., b')'] | [size @ .., b'-'] if size.first().is_some_and(u8::is_ascii_digit) => self.spelled_number(size).map(|size| -size),
- _ => self.spelled_number(cell),
-};
-spelled.or_else(|| (is_missing(cell) || is_among(cell, MISSING_NUMBER)).then_some(f64::NAN))
+            // Spreadsheets have these two ways to show a negative number.
+            [b'(', size @ .., b')'] | [size @ .., b'-']
+                if size.first().is_some_and(u8::is_ascii_digit) =>
+            {
+                self.spelled_number(size).map(|size| -size)
+            }
+            _ => self.spelled_number(cell),
+        };
+        spelled.or_else(|| (is_missing(cell) || is_among(cell, MISSING_NUMBER)).then_some(f64::NAN))
     }
 
     /// The same where there are no later rows to learn the decimal mark from.

@@ -111,10 +111,16 @@ fn merit(text: &[u8], delimiter: Delimiter) -> f64 {
     let numeric = cells.iter().filter(|cell| dialect.could_be_number(cell)).count() as f64
         / cells.len().max(1) as f64;
     let even = usual.len() as f64 / rows.len().max(1) as f64;
-    // Any text at all is one even column, so that wins only with numbers in it, and never a tie.
+    // Any text at all is one even column, so that wins only as numbers below at most a name, as
+    // with decimal commas, and never in a tie.
+    let is_number = |row: &&Row| dialect.could_be_number(row.cells[0]);
+    let is_name = |row: &&Row| !row.cells[0].contains(&b',');
     match width {
         0 => 0.0,
-        1 => even * (0.3 + 1.699 * numeric * numeric),
+        1 if usual.len() > 1 && is_name(&usual[0]) && usual[1..].iter().all(is_number) => {
+            even * 1.9999
+        }
+        1 => even * 0.3,
         _ => even * (1.0 + numeric),
     }
 }
@@ -135,19 +141,17 @@ fn best_delimiter(text: &[u8]) -> Delimiter {
 
 /// What most of a column's cells hold.
 fn kind(cells: &[&[u8]], dialect: Dialect) -> Kind {
-    let present: Vec<&[u8]> =
-        cells.iter().copied().filter(|cell| !is_missing(bare(cell))).collect();
-    let numbers = present.iter().filter(|cell| dialect.number(cell).is_some()).count();
-    // A header may be among the cells, and may be the only one present.
-    if 2 * numbers >= present.len()
-        || (present.len() == 1 && cells.len() > 1 && present[0] == cells[0])
-    {
+    // The first may be the header.
+    let below = cells.iter().copied().skip(usize::from(cells.len() > 1));
+    let present: Vec<&[u8]> = below.filter(|cell| !is_missing(bare(cell))).collect();
+    if 2 * present.iter().filter(|cell| dialect.number(cell).is_some()).count() >= present.len() {
         return Kind::Number;
     }
     let later = &present[(present.len() / 2).min(8)..];
-// A stray word, such as "Total", is reported when its row is read.
-let moments = Vec::from_iter(later.iter().copied().filter(|cell| cell.iter().any(u8::is_ascii_digit)));
-Stamp::of(&moments).filter(|_| 2 * moments.len() > later.len()).map_or(Kind::Text, Kind::Stamp)
+    // A stray word, such as "Total", is reported when its row is read.
+    let moments =
+        Vec::from_iter(later.iter().copied().filter(|cell| cell.iter().any(u8::is_ascii_digit)));
+    Stamp::of(&moments).filter(|_| 2 * moments.len() > later.len()).map_or(Kind::Text, Kind::Stamp)
 }
 
 impl Layout {
@@ -269,14 +273,17 @@ impl Layout {
     /// What is in each cell that should hold a value and is not empty.
     fn values<'a>(&'a self, cells: &'a [&[u8]]) -> impl Iterator<Item = Option<f64>> + 'a {
         let cells = cells.iter().zip(&self.kinds).enumerate();
-        let valued = cells.filter(|(_, (cell, kind))| **kind != Kind::Text && !matches!(bare(cell), b"" | b"-"));
+        let valued = cells
+            .filter(|(_, (cell, kind))| **kind != Kind::Text && !matches!(bare(cell), b"" | b"-"));
         valued.map(|(column, (cell, _))| self.value(column, cell))
     }
 
     fn is_data(&self, cells: &[&[u8]]) -> bool {
-        let (count, values) = (self.values(cells).count(), Vec::from_iter(self.values(cells).flatten()));
+        let (count, values) =
+            (self.values(cells).count(), Vec::from_iter(self.values(cells).flatten()));
         // A header may number its columns, but fractions mean a row of data with a slip in it.
-        let slipped = 2 * values.len() > count && values.iter().any(|value| value.fract().abs() > 0.0);
+        let slipped =
+            2 * values.len() > count && values.iter().any(|value| value.fract().abs() > 0.0);
         // A padded title such as "Rate,250,,," fills too few of the columns.
         let expected = self.kinds.iter().filter(|&&kind| kind != Kind::Text).count();
         let filled = count > 1 || (count == 1 && expected < 4);
@@ -316,8 +323,7 @@ impl Layout {
         let fullest = headers.iter().map(|(_, names)| filled(names)).max()?;
         let unit = |name: &String| name.trim_matches(['(', ')', '[', ']', '\'', '-']).to_string();
         let is_unit = |name: &String| {
-            name.starts_with(['(', '['])
-                || UNITS.contains(&unit(name).to_lowercase().as_str())
+            name.starts_with(['(', '[']) || UNITS.contains(&unit(name).to_lowercase().as_str())
         };
         // A row of data with a slip in it is no header, if there is a better one.
         let has_values = |at: usize| self.values(&rows[at].cells).any(|value| value.is_some());

@@ -66,7 +66,7 @@ pub fn open(path: &Path) -> io::Result<Opened> {
     for (column, &kind) in layout.kinds.iter().enumerate() {
         let name = layout.name(column, "ch");
         let mut channel = match kind {
-            Kind::Number => roles::channel(&name),
+            Kind::Number => roles::signal(&name),
             Kind::Stamp(_) => Channel { unit: "s".into(), ..Channel::new(name, Role::Time) },
             Kind::Text | Kind::Blank => {
                 words.extend((kind == Kind::Text).then_some(name));
@@ -76,7 +76,8 @@ pub fn open(path: &Path) -> io::Result<Opened> {
         if let (Kind::Number, Some(unit)) = (kind, layout.units.get(column)) {
             channel.unit = unit.clone();
         }
-        columns.push((column, channel.role == Role::Auxiliary));
+        columns
+            .push((column, channel.role == Role::Auxiliary && !roles::names_time(&channel.label)));
         channels.push(channel);
     }
     ensure!(!channels.is_empty(), "none of its columns holds numbers");

@@ -26,7 +26,9 @@ pub fn spell_rows(rows: ArrayView2<f64>, times: Option<(usize, f64)>, delimiter:
     for (index, row) in rows.rows().into_iter().enumerate() {
         let time = times.map(|(first, rate)| (first + index) as f64 / rate);
         for number in time.into_iter().chain((0..row.len()).map(|column| row[column])) {
- spell(number, &mut out); out.push(delimiter); }
+            spell(number, &mut out);
+            out.push(delimiter);
+        }
         out.pop();
         out.push(b'\n');
     }

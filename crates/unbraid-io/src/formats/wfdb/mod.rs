@@ -63,7 +63,7 @@ pub fn open(path: &Path) -> io::Result<Opened> {
     let channels = header.signals.iter().map(|signal| Channel {
         unit: signal.unit.clone(),
         resolution: Some(1.0 / signal.gain.abs()),
-        ..roles::channel(&signal.label)
+        ..roles::signal(&signal.label)
     });
     let mut opened = Opened::new(
         channels.collect(),

@@ -171,8 +171,8 @@ impl Group {
             &[change] if self.packing == Packing::Differences => return change,
             _ if samples.contains(&self.missing) => f64::NAN,
             &[stored] => stored,
-            // PhysioNet's readers give the mean as a whole number.
-            several => (several.iter().sum::<f64>() / several.len() as f64).trunc(),
+            // PhysioNet's reader gives the mean as a whole number, with halves rounded up.
+            several => (several.iter().sum::<f64>() / several.len() as f64 + 0.5).floor(),
         };
         (stored - signal.baseline) / signal.gain
     }

@@ -1,0 +1,94 @@
+use unbraid::{Column, Table, Values};
+
+use crate::{Folder, assert_says, real_data};
+
+fn words(texts: &[&str]) -> Values {
+    Values::Text(texts.iter().map(|&text| (!text.is_empty()).then(|| text.into())).collect())
+}
+
+fn table(columns: impl IntoIterator<Item = (&'static str, Values)>) -> Table {
+    Table {
+        columns: columns
+            .into_iter()
+            .map(|(name, values)| Column { name: name.into(), values })
+            .collect(),
+    }
+}
+
+/// The table in this text, in a form in which NaN equals NaN.
+fn read(text: impl AsRef<[u8]>) -> Result<String, String> {
+    let table = unbraid_io::read_table(Folder::new().file("x.csv", text));
+    table.map(|table| format!("{table:?}")).map_err(|error| error.to_string())
+}
+
+#[test]
+fn columns_are_numbers_or_words() {
+    let expected = table([
+        ("age", Values::Numbers(vec![72.5, f64::NAN, 3.0])),
+        ("site", words(&["New York", "", "None"])),
+        ("grade", words(&["1", "2", "other"])),
+    ]);
+    for text in [
+        "age,site,grade\n72.5,New York,1\n?,?,2\n3,None,other\n",
+        "Patients;;\r\n\r\nage;site;grade\r\n72,5; New York ;1\r\n;;2\r\n3;\"None\";other",
+        "age   site       grade\n72.5  New York   1\nNA    NA         2\n3     None       other\n",
+    ] {
+        assert_eq!(read(text).unwrap(), format!("{expected:?}"), "{text}");
+    }
+}
+
+#[test]
+fn a_table_may_be_all_words_or_have_no_header() {
+    let clips = table([("path", words(&["a b.wav", "#2.wav"])), ("label", words(&["yes", "no"]))]);
+    for title in ["", "My clips\n", "My clips,\n"] {
+        assert_eq!(
+            read(format!("{title}path,label\na b.wav,yes\n#2.wav,no\n")).unwrap(),
+            format!("{clips:?}"),
+            "{title}"
+        );
+    }
+    let bare =
+        table([("column1", Values::Numbers(vec![5.1, 4.9])), ("column2", words(&["a", "b"]))]);
+    assert_eq!(read("5.1,a\n4.9,b\n").unwrap(), format!("{bare:?}"));
+}
+
+#[test]
+fn a_slip_among_measurements_is_not_a_category() {
+    assert_says(
+        &read("x,y\n0.5,a\n1.5,b\n2..5,c\n").unwrap_err(),
+        "line 4 has \"2..5\" in column x",
+    );
+    assert_says(&read(b"x,y\n1,a\n2,K\xf6ln\n").unwrap_err(), "line 3 is not UTF-8");
+}
+
+#[test]
+fn what_is_written_is_read_back() {
+    let written = table([
+        ("=name", words(&["=SUM(A1)", "+", "two\nlines", "a;b", "", "say \"x\""])),
+        ("value", Values::Numbers(vec![0.1 + 0.2, -0.0, f64::NAN, 1e300, 5e-324, 3.0])),
+    ]);
+    let folder = Folder::new();
+    for name in ["x.csv", "x.tsv"] {
+        unbraid_io::write_table(folder.path(name), &written).unwrap();
+        let text = std::fs::read_to_string(folder.path(name)).unwrap();
+        assert!(!text.starts_with('=') && !text.contains("\n="));
+        assert_eq!(read(text).unwrap(), format!("{written:?}"));
+    }
+}
+
+#[test]
+fn a_published_table_keeps_its_gaps() {
+    let Some(path) = real_data("formats/hypothyroid_raw.csv") else { return };
+    let missing = |column: &Column| match &column.values {
+        Values::Numbers(numbers) => numbers.iter().filter(|number| number.is_nan()).count(),
+        Values::Text(texts) => texts.iter().filter(|text| text.is_none()).count(),
+    };
+    let (table, text) =
+        (unbraid_io::read_table(&path).unwrap(), std::fs::read_to_string(&path).unwrap());
+    assert_eq!(table.rows(), text.lines().count() - 1);
+    assert_eq!(table.columns.iter().map(missing).sum::<usize>(), text.matches('?').count());
+    assert_eq!(
+        table.columns.iter().filter(|column| matches!(column.values, Values::Numbers(_))).count(),
+        7
+    );
+}
