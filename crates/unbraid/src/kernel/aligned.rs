@@ -14,7 +14,7 @@ pub struct Aligned {
 
 impl Aligned {
     pub fn zeros(len: usize) -> Self {
-        let mut storage = vec![0.0_f32; len + LINE];
+        let mut storage = super::memory::zeros::<f32>(len + LINE).expect("out of memory");
         let start = storage.as_ptr().align_offset(LINE * size_of::<f32>()).min(LINE);
         storage.truncate(start + len);
         Self { storage, start }

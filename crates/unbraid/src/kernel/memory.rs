@@ -4,12 +4,14 @@
 
 use std::alloc::{Layout, alloc_zeroed};
 
+use super::Sample;
+
 /// `len` zeros, in huge pages where the system has them; `None` if the memory is not there.
-pub fn zeros(len: usize) -> Option<Vec<f64>> {
+pub fn zeros<T: Sample>(len: usize) -> Option<Vec<T>> {
     if len == 0 {
         return Some(Vec::new());
     }
-    let layout = Layout::array::<f64>(len).ok()?;
+    let layout = Layout::array::<T>(len).ok()?;
     // SAFETY: the layout's size is not zero.
     let start = unsafe { alloc_zeroed(layout) };
     if start.is_null() {
@@ -30,7 +32,7 @@ pub fn zeros(len: usize) -> Option<Vec<f64>> {
             };
         }
     }
-    // SAFETY: the global allocator gave this layout, and zero bits are a valid f64.
+    // SAFETY: the global allocator gave this layout, and zero bits are a valid f32 or f64.
     Some(unsafe { Vec::from_raw_parts(start.cast(), len, len) })
 }
 
@@ -41,8 +43,8 @@ mod tests {
     #[test]
     fn gives_zeros_or_refuses() {
         for len in [0, 3, 1 << 20] {
-            assert_eq!(zeros(len), Some(vec![0.0; len]));
+            assert_eq!(zeros(len), Some(vec![0.0_f32; len]));
         }
-        assert_eq!(zeros(usize::MAX / 4), None);
+        assert_eq!(zeros::<f64>(usize::MAX / 4), None);
     }
 }

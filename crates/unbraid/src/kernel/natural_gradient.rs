@@ -24,6 +24,7 @@ impl Constants {
 }
 
 /// Takes one step for each of the `frames`, and replaces the frame by its output `y = W x`.
+/// A frame with a missing value is passed over, and is missing in every lane.
 /// `columns` holds the columns of W, and everything is padded to the length of `kurtosis`.
 pub fn learn(
     constants: Constants,
@@ -61,6 +62,10 @@ fn run<S: Simd>(
     let (y, scratch) = scratch.split_at_mut(width);
     let (back, pull) = scratch.split_at_mut(width);
     for frame in frames.chunks_exact_mut(width) {
+        if !frame.iter().all(|&part| f64x8::load_array(simd, part).is_finite().all_true()) {
+            frame.fill([f64::NAN; LANES]);
+            continue;
+        }
         let mut squares = f64x8::splat(simd, 0.0);
         for &k in &*kurtosis {
             let k = f64x8::load_array(simd, k);

@@ -110,21 +110,23 @@ pub fn bin_value(position: f64) -> f64 {
     squashed / (1.0 - squashed.abs())
 }
 
-/// Counts the first `valid` values of `y` into their bins. `y` is overwritten.
-pub fn count(histogram: &mut [u32; BINS], y: &mut [f32], valid: usize) {
-    vectorized!(simd => locate(simd, y));
-    for position in &y[..valid] {
-        histogram[position.to_bits() as usize % BINS] += 1;
+/// Calls `tally` with the bin of each of the first `valid` values of `y`.
+pub fn count(y: &[f32], valid: usize, mut tally: impl FnMut(usize)) {
+    let mut bins = [0; 512];
+    for (index, stretch) in y.chunks(bins.len()).enumerate() {
+        vectorized!(simd => locate(simd, stretch, &mut bins));
+        let real = valid.saturating_sub(index * bins.len()).min(stretch.len());
+        bins[..real].iter().for_each(|&bin| tally(bin as usize % BINS));
     }
 }
 
 #[inline(always)]
-fn locate<S: Simd>(simd: S, y: &mut [f32]) {
+fn locate<S: Simd>(simd: S, y: &[f32], bins: &mut [i32]) {
     const HALF: f32 = (BINS / 2) as f32;
-    for vector in y.chunks_exact_mut(S::f32s::LEN) {
+    for (vector, bins) in y.chunks_exact(S::f32s::LEN).zip(bins.chunks_exact_mut(S::f32s::LEN)) {
         let value = S::f32s::from_slice(simd, vector);
         let position = (value / (value.abs() + 1.0)).mul_add(HALF, HALF).min(BINS as f32 - 1.0);
-        position.to_int::<S::i32s>().bitcast::<S::f32s>().store_slice(vector);
+        position.to_int::<S::i32s>().store_slice(bins);
     }
 }
 
@@ -169,7 +171,7 @@ mod tests {
         at_every_level(|level| {
             for value in line() {
                 let mut histogram = [0; BINS];
-                count(&mut histogram, &mut [value; LINE], 3);
+                count(&[value; LINE], 3, |bin| histogram[bin] += 1);
                 let bin = histogram.iter().position(|&count| count == 3).unwrap() as f64;
                 assert!(
                     (bin_value(bin)..bin_value(bin + 1.0)).contains(&f64::from(value)),

@@ -46,9 +46,9 @@ pub struct Moments {
 }
 
 /// The outputs of one block, with room to work.
-struct Outputs {
-    y: Aligned,
-    spare: [Aligned; 2],
+struct Outputs<'a> {
+    y: &'a [f32],
+    spare: &'a mut [Aligned; 2],
     signals: Signals,
     valid: usize,
 }
@@ -150,138 +150,151 @@ impl Blocks {
         thinned
     }
 
-    fn signals(count: usize, valid: usize) -> Signals {
-        Signals { count, len: valid.next_multiple_of(LINE), step: BLOCK }
+    /// The outputs of a matrix, stored whole.
+    pub fn outputs(&self, matrix: &[f32]) -> Self {
+        let mut outputs = Self::zeros(matrix.len() / self.channels, self.samples);
+        for (index, y) in outputs.values.chunks_mut(outputs.channels * BLOCK).enumerate() {
+            let (block, valid) = self.block(index);
+            project(matrix, block, valid, y);
+        }
+        outputs
     }
 
-    /// Shows `visit` the outputs of every block; returns what each of the `jobs` gathered.
+    /// The outputs of `matrix`, or the channels themselves, to be made a block at a time.
+    pub fn through<'a>(&'a self, matrix: Option<&ArrayRef2<f64>>) -> Pass<'a> {
+        Pass {
+            blocks: self,
+            count: matrix.map_or(self.channels, |matrix| matrix.nrows()),
+            matrix: matrix.map(narrowed),
+        }
+    }
+}
+
+/// One pass over the outputs y of some blocks.
+pub struct Pass<'a> {
+    blocks: &'a Blocks,
+    matrix: Option<Vec<f32>>,
+    count: usize,
+}
+
+impl Pass<'_> {
+    /// Shows `visit` the outputs of every block, with `spare` rows twice over to work in, and
+    /// returns what each of the `jobs` gathered.
     fn sweep<R: Send>(
         &self,
-        matrix: &ArrayRef2<f64>,
         jobs: impl Iterator<Item = Range<usize>>,
+        spare: [usize; 2],
         start: impl Fn() -> R + Sync,
-        visit: impl Fn(&mut R, &mut Outputs) + Sync,
+        visit: impl Fn(&mut R, Outputs) + Sync,
     ) -> Vec<R> {
-        let (count, matrix) = (matrix.nrows(), narrowed(matrix));
-        let buffer = || Aligned::zeros(count * BLOCK);
-        let scratch = || Outputs {
-            y: buffer(),
-            spare: [buffer(), buffer()],
-            signals: Self::signals(count, 0),
-            valid: 0,
-        };
-        parallel::map_with(jobs, scratch, |outputs, job| {
+        let rows = |count: usize| Aligned::zeros(count * BLOCK);
+        let scratch =
+            || (rows(if self.matrix.is_some() { self.count } else { 0 }), spare.map(rows));
+        parallel::map_with(jobs, scratch, |(made, spare), job| {
             let mut gathered = start();
-            for (block, valid) in job.map(|index| self.block(index)) {
-                project(&matrix, block, valid, &mut outputs.y);
-                (outputs.signals, outputs.valid) = (Self::signals(count, valid), valid);
-                visit(&mut gathered, outputs);
+            for (mut y, valid) in job.map(|index| self.blocks.block(index)) {
+                if let Some(matrix) = &self.matrix {
+                    project(matrix, y, valid, made);
+                    y = made;
+                }
+                let signals =
+                    Signals { count: self.count, len: valid.next_multiple_of(LINE), step: BLOCK };
+                visit(&mut gathered, Outputs { y, spare, signals, valid });
             }
             gathered
         })
     }
 
     /// The mean over the samples of the jobs' square sums.
-    fn mean<'a>(&self, count: usize, parts: impl Iterator<Item = &'a Vec<f32>>) -> Array2<f64> {
+    fn mean<'a>(&self, parts: impl Iterator<Item = &'a Vec<f32>>) -> Array2<f64> {
+        let (count, share) = (self.count, (self.blocks.samples as f64).recip());
         let mut total = vec![0.0; count * count];
         for part in parts {
             for (total, part) in
                 total.chunks_mut(count).zip(part.chunks(count.next_multiple_of(TILE)))
             {
-                total.iter_mut().zip(part).for_each(|(total, &part)| *total += f64::from(part));
+                total
+                    .iter_mut()
+                    .zip(part)
+                    .for_each(|(total, &part)| *total += f64::from(part) * share);
             }
         }
         Array2::from_shape_vec((count, count), total).expect("the length fits the shape")
-            * (self.samples as f64).recip()
     }
 
-    /// E[y yᵀ], of the channels themselves when there is no matrix.
-    pub fn covariance(&self, matrix: Option<&ArrayRef2<f64>>) -> Array2<f64> {
-        let count = matrix.map_or(self.channels, |matrix| matrix.nrows());
-        let parts = match matrix {
-            Some(matrix) => self.sweep(
-                matrix,
-                self.jobs(),
-                || square(count),
-                |sums, outputs| {
-                    gram::accumulate(sums, &outputs.y, None, outputs.signals);
-                },
-            ),
-            None => parallel::map(self.jobs(), |job| {
-                let mut sums = square(count);
-                for (block, valid) in job.map(|index| self.block(index)) {
-                    gram::accumulate(&mut sums, block, None, Self::signals(count, valid));
-                }
-                sums
-            }),
-        };
-        let mut covariance = self.mean(count, parts.iter());
-        for i in 0..count {
+    /// E[y yᵀ]
+    pub fn covariance(&self) -> Array2<f64> {
+        let parts = self.sweep(
+            self.blocks.jobs(),
+            [0, 0],
+            || square(self.count),
+            |sums, outputs| {
+                gram::accumulate(sums, outputs.y, None, outputs.signals);
+            },
+        );
+        let mut covariance = self.mean(parts.iter());
+        for i in 0..self.count {
             (0..i).for_each(|j| covariance[(j, i)] = covariance[(i, j)]);
         }
         covariance
     }
 
-    pub fn moments(&self, matrix: &ArrayRef2<f64>, scores: &[Score], detail: Detail) -> Moments {
-        let count = scores.len();
-        let start = || {
-            (
-                square(count),
-                vec![0.0; count],
-                square(if detail == Detail::Curvature { count } else { 0 }),
-            )
-        };
-        let parts = self.sweep(matrix, self.jobs(), start, |(cross, slope, curvature), outputs| {
-            let Outputs { y, spare: [values, slopes], signals, valid } = outputs;
-            for (index, score) in scores.iter().enumerate() {
-                // Unless the curvature needs them all, each row of slopes reuses the same warm memory.
-                let (row, slopes) = (
-                    row(*signals, index),
-                    &mut slopes[row(*signals, if detail == Detail::Curvature { index } else { 0 })],
-                );
-                score.evaluate(
-                    &y[row.clone()],
-                    &mut values[row],
-                    (detail >= Detail::Slope).then_some(slopes),
-                );
-                if detail >= Detail::Slope {
-                    slopes[*valid..].fill(0.0);
-                    slope[index] += sums::powers::<1>(slopes)[0];
+    pub fn moments(&self, scores: &[Score], detail: Detail) -> Moments {
+        // Unless the curvature needs them all, each row of slopes reuses the same warm memory.
+        let (count, curved) =
+            (self.count, if detail == Detail::Curvature { self.count } else { 0 });
+        let start = || (square(count), vec![0.0; count], square(curved));
+        let parts = self.sweep(
+            self.blocks.jobs(),
+            [count, curved.max(1)],
+            start,
+            |(cross, slope, curvature), outputs| {
+                let Outputs { y, spare: [values, slopes], signals, valid } = outputs;
+                for (index, score) in scores.iter().enumerate() {
+                    let (row, slopes) =
+                        (row(signals, index), &mut slopes[row(signals, index.min(curved))]);
+                    score.evaluate(
+                        &y[row.clone()],
+                        &mut values[row],
+                        (detail >= Detail::Slope).then_some(slopes),
+                    );
+                    if detail >= Detail::Slope {
+                        slopes[valid..].fill(0.0);
+                        slope[index] += sums::powers::<1>(slopes)[0];
+                    }
                 }
-            }
-            gram::accumulate(cross, values, Some(y), *signals);
-            if detail == Detail::Curvature {
-                sums::update(y, |y| y * y);
-                gram::accumulate(curvature, slopes, Some(y), *signals);
-            }
-        });
+                gram::accumulate(cross, values, Some(y), signals);
+                if detail == Detail::Curvature {
+                    values.copy_from_slice(y);
+                    sums::update(values, |y| y * y);
+                    gram::accumulate(curvature, slopes, Some(values), signals);
+                }
+            },
+        );
         let slope = |index: usize| {
-            parts.iter().map(|part| part.1[index]).sum::<f64>() / self.samples as f64
+            parts.iter().map(|part| part.1[index]).sum::<f64>() / self.blocks.samples as f64
         };
         Moments {
-            cross: self.mean(count, parts.iter().map(|part| &part.0)),
+            cross: self.mean(parts.iter().map(|part| &part.0)),
             slope: (0..count).map(slope).collect(),
-            curvature: self.mean(count, parts.iter().map(|part| &part.2)),
+            curvature: self.mean(parts.iter().map(|part| &part.2)),
         }
     }
 
-    /// The histogram of each output.
-    pub fn histograms(&self, matrix: &ArrayRef2<f64>) -> Vec<[u32; BINS]> {
+    /// The histogram of each output, as (outputs, bins).
+    pub fn histograms(&self) -> Array2<f32> {
         // Counts add exactly, so here alone the jobs may follow the number of threads.
-        let (count, each) =
-            (self.count(), self.count().div_ceil(parallel::threads()).max(self.blocks_per_job()));
-        let jobs = (0..count).step_by(each).map(|first| first..count.min(first + each));
+        let blocks = self.blocks.count();
+        let each = blocks.div_ceil(parallel::threads()).max(self.blocks.blocks_per_job());
+        let jobs = (0..blocks).step_by(each).map(|first| first..blocks.min(first + each));
         let parts = self.sweep(
-            matrix,
             jobs,
-            || vec![[0; BINS]; matrix.nrows()],
+            [0, 0],
+            || vec![[0_u32; BINS]; self.count],
             |histograms, outputs| {
                 for (index, histogram) in histograms.iter_mut().enumerate() {
-                    score::count(
-                        histogram,
-                        &mut outputs.y[row(outputs.signals, index)],
-                        outputs.valid,
-                    );
+                    let y = &outputs.y[row(outputs.signals, index)];
+                    score::count(y, outputs.valid, |bin| histogram[bin] += 1);
                 }
             },
         );
@@ -293,27 +306,28 @@ impl Blocks {
                 .for_each(|(total, count)| *total += count);
             total
         });
-        added.unwrap_or_default()
+        let counts =
+            added.unwrap_or_default().as_flattened().iter().map(|&count| count as f32).collect();
+        Array2::from_shape_vec((self.count, BINS), counts).expect("there is at least one sample")
     }
 
-    /// The means of the first four powers of each output.
-    pub fn powers(&self, matrix: &ArrayRef2<f64>) -> Vec<[f64; 4]> {
-        let count = matrix.nrows();
+    /// The means of the first `N` powers of each output.
+    pub fn powers<const N: usize>(&self) -> Vec<[f64; N]> {
         let parts = self.sweep(
-            matrix,
-            self.jobs(),
-            || vec![[0.0; 4]; count],
+            self.blocks.jobs(),
+            [0, 0],
+            || vec![[0.0; N]; self.count],
             |totals, outputs| {
                 for (index, totals) in totals.iter_mut().enumerate() {
-                    let found = sums::powers::<4>(&outputs.y[row(outputs.signals, index)]);
+                    let found = sums::powers::<N>(&outputs.y[row(outputs.signals, index)]);
                     totals.iter_mut().zip(found).for_each(|(total, sum)| *total += sum);
                 }
             },
         );
         let mean = |index: usize, power: usize| {
-            parts.iter().map(|part| part[index][power]).sum::<f64>() / self.samples as f64
+            parts.iter().map(|part| part[index][power]).sum::<f64>() / self.blocks.samples as f64
         };
-        (0..count).map(|index| std::array::from_fn(|power| mean(index, power))).collect()
+        (0..self.count).map(|index| std::array::from_fn(|power| mean(index, power))).collect()
     }
 }
 

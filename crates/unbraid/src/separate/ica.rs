@@ -4,10 +4,10 @@ use ndarray::{Array1, Array2, ArrayView2, Axis};
 
 use super::prepare::{Prepared, column, rounding_noise};
 use super::solve::{Density, Problem, Solution, Solver, normalize_rows};
-use super::{Diagnostics, Method, Unmixing, notes};
+use super::{Diagnostics, Method, Online, OnlineSettings, Rule, Unmixing, notes};
 use crate::error::ensure;
 use crate::kernel::Sample;
-use crate::kernel::linalg::{inverse, multiply};
+use crate::kernel::linalg::{eigen, inverse, multiply};
 use crate::random::seeded;
 use crate::{Error, Progress, Result};
 
@@ -79,9 +79,43 @@ impl Ica {
             Method::Auto => solver(Some(Density::Learned), 2e-3).solve(problem, None)?,
             Method::Picard => solver(Some(Density::Extended), 1e-3).solve(problem, None)?,
             Method::FastIca => solver(None, 1e-4).solve(problem, None)?,
-            other => return Err(Error::Parameter(format!("{other} is not a batch method"))),
+            Method::Iva => {
+                return Err(Error::Parameter("iva has no unmixing matrix; use IVA for it".into()));
+            }
+            online => self.one_pass(online.try_into()?, data, &prepared, progress)?,
         };
         self.finish(prepared, solution, rank, data.dim())
+    }
+
+    /// The matrix that an online rule ends at, as it acts on the whitened components.
+    fn one_pass<T: Sample>(
+        &self,
+        rule: Rule,
+        data: ArrayView2<T>,
+        prepared: &Prepared,
+        progress: Progress,
+    ) -> Result<Solution> {
+        let count = prepared.whitening.rank();
+        let mut online = Online::new(
+            rule,
+            data.ncols(),
+            OnlineSettings { components: Some(count), learning_rate: None, seed: self.seed },
+        )?;
+        for chunk in data.axis_chunks_iter(Axis(0), 16_384) {
+            online.process(chunk)?;
+            progress.report("learning", online.samples_seen() as usize, data.nrows())?;
+        }
+        let mut w = multiply(&online.matrix(), &prepared.in_channels(&Array2::eye(count)).1);
+        // An output that found no source takes a direction that the others leave out.
+        let unused = eigen(&multiply(&w.t(), &w)).1;
+        let idle = w.rows_mut().into_iter().filter(|row| row.iter().all(|&weight| weight == 0.0));
+        idle.zip((0..count).rev()).for_each(|(mut row, index)| row.assign(&unused.column(index)));
+        normalize_rows(&mut w);
+        // The published rules give no sign of failing, but outputs that are still correlated do.
+        let correlation = (multiply(&w, &w.t()) - Array2::<f64>::eye(count))
+            .abs()
+            .fold(0.0, |most: f64, &r| most.max(r));
+        Ok(Solution { w, history: Vec::new(), converged: rule == Rule::Auto || correlation < 0.15 })
     }
 
     fn check(&self, (samples, channels): (usize, usize)) -> Result<()> {

@@ -1,17 +1,25 @@
 //! Pulls mixtures apart into their sources.
 
+mod artefacts;
 mod blocks;
 mod ica;
 mod iva;
 mod method;
 pub mod metrics;
 mod notes;
+mod online;
 mod prepare;
+mod separator;
 pub mod signals;
 mod solve;
+mod stream;
 mod unmixing;
 
+pub use artefacts::{blinks, most_like};
 pub use ica::{Ica, MAX_CHANNELS};
 pub use iva::{Iva, RoomUnmixing, has_delays};
 pub use method::Method;
+pub use online::{Online, OnlineSettings, Rule};
+pub use separator::{Demixing, Removal, Separated, Separation, Separator};
+pub use stream::Stream;
 pub use unmixing::{Diagnostics, LeftOut, Reason, Unmixing};

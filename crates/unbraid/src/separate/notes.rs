@@ -1,7 +1,7 @@
 //! What a user should be told about a fit.
 
 use super::blocks::Blocks;
-use super::{Diagnostics, Reason};
+use super::{Diagnostics, Method, Reason};
 use ndarray::Array2;
 
 /// Spans named one by one before the rest are only counted.
@@ -15,7 +15,9 @@ pub fn describe(
     gaussian: &[usize],
 ) -> Vec<String> {
     let (mut notes, components) = (Vec::new(), fit.variance_share.len());
-    if !fit.converged {
+    if !fit.converged && matches!(fit.method, Method::Kurtosis | Method::Fixed) {
+        notes.push("The published rule did not converge: its outputs are still correlated. It suits only a few light-tailed sources of about unit scale and no offset; use the method auto or online.".into());
+    } else if !fit.converged {
         notes.push(format!("The fit stopped at its limit of {} iterations before it converged; allow more iterations, or fit fewer components.", fit.iterations));
     }
     if fit.rank < channels {
@@ -73,7 +75,8 @@ pub fn gaussian_outputs(blocks: &Blocks, matrix: &Array2<f64>) -> Vec<usize> {
     };
     // Jarque and Bera's statistic is χ² with two degrees of freedom, and a search among several
     // Gaussian directions raises it in proportion to their number.
-    let statistics: Vec<f64> = blocks.powers(matrix).into_iter().map(statistic).collect();
+    let statistics: Vec<f64> =
+        blocks.through(Some(matrix)).powers().into_iter().map(statistic).collect();
     let mut suspects: Vec<usize> = (0..statistics.len()).collect();
     loop {
         let count = suspects.len();

@@ -2,14 +2,14 @@
 
 use std::ops::Range;
 
-use ndarray::{Array1, Array2, ArrayRef2, ArrayView2, ArrayViewMut2, Axis, ShapeBuilder, Zip};
+use ndarray::{Array1, Array2, ArrayRef2, ArrayView2, ArrayViewMut2, Axis, Zip};
 use serde::{Deserialize, Serialize};
 
 use super::Method;
 use crate::Result;
 use crate::error::ensure;
 use crate::kernel::linalg::multiply;
-use crate::kernel::{Sample, parallel};
+use crate::kernel::{Sample, memory, parallel};
 
 /// The sources are `matrix · (x − mean)`. They have unit variance and come strongest first, each
 /// with a positive weight on the channel that it dominates most.
@@ -174,7 +174,9 @@ fn by_stretches<T: Sample>(
     width: usize,
     fill: impl Fn(ArrayView2<T>, ArrayViewMut2<T>) + Sync,
 ) -> Array2<T> {
-    let mut out = Array2::zeros((data.nrows(), width).set_f(false));
+    let zeros = memory::zeros(data.nrows() * width).expect("out of memory");
+    let mut out =
+        Array2::from_shape_vec((data.nrows(), width), zeros).expect("the length fits the shape");
     let rows = (16_384 / data.ncols().max(width)).max(128);
     let stretches =
         data.axis_chunks_iter(Axis(0), rows).zip(out.axis_chunks_iter_mut(Axis(0), rows));

@@ -58,7 +58,7 @@ impl Attempt {
         }
         blocks.subtract(&means.iter().map(|&mean| mean as f32).collect::<Vec<_>>());
         let whitening = Whitening::of(&blocks, &selection.scale, rounding);
-        let bursts = selection.spans(survey.bursts().into_iter()).concat();
+        let bursts = selection.spans(survey.bursts(rate).into_iter()).concat();
         Ok(Some(Self { drift: survey.drift(rate), bursts, selection, blocks, whitening, means }))
     }
 

@@ -11,8 +11,12 @@ const WINDOW: usize = 32;
 /// as blinks and heartbeats are, and sets a channel's ordinary peak.
 const SEGMENTS: usize = 64;
 const RECURRING: usize = 10;
-/// A burst rises this many times above the ordinary peak.
-const BURST: f32 = 3.5;
+/// A burst stands this many times above the ordinary peak, and either does so for `LASTING` seconds,
+/// or holds `OUTWEIGHS` times the energy of the rest, or reaches `EXTREME` times that peak.
+const STANDS_OUT: f32 = 3.5;
+const LASTING: f64 = 1.0;
+const OUTWEIGHS: f32 = 5.0;
+const EXTREME: f32 = 30.0;
 /// The cut-off for drift, in Hz, and the lowest sampling rate that it suits.
 const DRIFT_CUTOFF: f64 = 1.0;
 const LOWEST_RATE: f64 = 50.0;
@@ -87,40 +91,54 @@ impl Survey {
         (count >= 10 && self.channels.iter().any(drifts)).then_some(2.0 / stretch)
     }
 
-    /// The ranges of samples that belong to rare excursions far beyond anything that recurs.
-    pub fn bursts(&self) -> Vec<Range<usize>> {
+    /// The ranges of samples that belong to bursts, in order.
+    pub fn bursts(&self, rate: Option<f64>) -> Vec<Range<usize>> {
         let count = self.samples.div_ceil(WINDOW);
         if count < SEGMENTS {
             return Vec::new();
         }
-        let mut excess = vec![0.0_f32; count];
-        for channel in &self.channels {
-            let peak = |segment: usize| {
-                let windows =
-                    &channel[segment * count / SEGMENTS..(segment + 1) * count / SEGMENTS];
-                windows.iter().map(|sums| sums[1]).fold(0.0, f32::max)
-            };
-            let mut peaks: Vec<f32> = (0..SEGMENTS).map(peak).collect();
-            let ordinary = ranked(&mut peaks, SEGMENTS - RECURRING);
-            if ordinary > 0.0 && peaks.iter().any(|&peak| peak > BURST * BURST * ordinary) {
-                excess
-                    .iter_mut()
-                    .zip(channel)
-                    .for_each(|(excess, sums)| *excess = excess.max(sums[1] / ordinary));
-            }
-        }
-        // A burst lasts for as long as it stays above the ordinary peak, and one window each side.
-        let (mut bursts, mut start) = (Vec::<Range<usize>>::new(), 0_usize);
-        for run in excess.chunk_by(|a, b| (*a > 1.0) == (*b > 1.0)) {
-            let range = start.saturating_sub(1) * WINDOW
-                ..self.samples.min((start + run.len() + 1) * WINDOW);
+        let lasting = rate
+            .map_or(usize::MAX, |rate| (rate * LASTING / WINDOW as f64).ceil().max(4.0) as usize);
+        let mut found: Vec<Range<usize>> =
+            self.channels.iter().flat_map(|channel| bursts_of(channel, lasting)).collect();
+        found.sort_by_key(|windows| windows.start);
+        let mut bursts: Vec<Range<usize>> = Vec::new();
+        for windows in found {
+            // The windows on either side hold the burst's edges.
+            let range = windows.start.saturating_sub(1) * WINDOW
+                ..self.samples.min((windows.end + 1) * WINDOW);
             match bursts.last_mut() {
-                _ if run.iter().all(|&excess| excess <= BURST * BURST) => {}
-                Some(last) if last.end >= range.start => last.end = range.end,
+                Some(last) if last.end >= range.start => last.end = last.end.max(range.end),
                 _ => bursts.push(range),
             }
-            start += run.len();
         }
         bursts
     }
+}
+
+/// The runs of windows in which a channel stands out in a way that no source does. A rare blink
+/// stands out too, but it is brief and does not outweigh the rest of the recording.
+fn bursts_of(channel: &[[f32; 2]], lasting: usize) -> Vec<Range<usize>> {
+    let peak = |windows: &[[f32; 2]]| windows.iter().map(|sums| sums[1]).fold(0.0, f32::max);
+    let segment = |index: usize| {
+        &channel[index * channel.len() / SEGMENTS..(index + 1) * channel.len() / SEGMENTS]
+    };
+    let mut peaks: Vec<f32> = (0..SEGMENTS).map(|index| peak(segment(index))).collect();
+    let ordinary = ranked(&mut peaks, SEGMENTS - RECURRING);
+    let high = STANDS_OUT.powi(2) * ordinary;
+    if ordinary == 0.0 || peaks.iter().all(|&peak| peak <= high) {
+        return Vec::new();
+    }
+    let energy =
+        |windows: &[[f32; 2]], most: f32| windows.iter().map(|sums| sums[1].min(most)).sum::<f32>();
+    let (rest, mut start, mut bursts) = (energy(channel, ordinary), 0, Vec::new());
+    for run in channel.chunk_by(|a, b| (a[1] > ordinary) == (b[1] > ordinary)) {
+        let high_windows = run.iter().filter(|sums| sums[1] > high).count();
+        let outweighs = high_windows > 0 && energy(run, f32::INFINITY) > OUTWEIGHS * rest;
+        if high_windows >= lasting || outweighs || peak(run) > EXTREME.powi(2) * ordinary {
+            bursts.push(start..start + run.len());
+        }
+        start += run.len();
+    }
+    bursts
 }

@@ -29,7 +29,7 @@ impl Whitening {
     /// `scale` is what each channel was multiplied by. `rounding` gives each channel's rounding
     /// noise as a variance before that, and is only asked when some direction is faint.
     pub fn of(blocks: &Blocks, scale: &[f64], rounding: impl FnOnce() -> Vec<f64>) -> Self {
-        let covariance = blocks.covariance(None);
+        let covariance = blocks.through(None).covariance();
         let spread = covariance.diag().mapv(f64::sqrt);
         // Correlations, so that a channel's unit does not matter.
         let weight = spread.mapv(|spread| if spread > 1e-10 { spread.recip() } else { 0.0 });
@@ -40,7 +40,7 @@ impl Whitening {
             let root = values.mapv(|value| value.max(1e-6).sqrt());
             let rough = &vectors.t() * &weight / column(&root);
             let (refined, rotation) =
-                eigen(&(blocks.covariance(Some(&rough)) * &root * column(&root)));
+                eigen(&(blocks.through(Some(&rough)).covariance() * &root * column(&root)));
             (values, vectors) = (refined, multiply(&vectors, &rotation));
             noise += &(Array1::from(rounding()) * (&weight * &ArrayView1::from(scale)).pow2());
         }

@@ -12,9 +12,13 @@ use super::newton::Preconditioner;
 use super::{Problem, Solution, Solver, normalize_rows, spline};
 use crate::Result;
 use crate::kernel::linalg::multiply;
-use crate::kernel::parallel;
+
 use crate::kernel::score::Score;
 use crate::separate::blocks::{Detail, Moments};
+
+pub fn knob(name: &str, default: f64) -> f64 {
+    std::env::var(name).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
+}
 
 /// A near-Gaussian source fits either tail; it may change its mind this often.
 const MOST_SWITCHES: u8 = 3;
@@ -40,7 +44,7 @@ impl Memory {
     fn remember(&mut self, step: Array2<f64>, change: Array2<f64>) {
         let curvature = inner(&step, &change);
         if curvature > 0.0 {
-            self.0.truncate(7 - 1);
+            self.0.truncate(knob("MEM", 7.0) as usize - 1);
             self.0.push_front((step, change, curvature.recip()));
         }
     }
@@ -82,22 +86,15 @@ impl Model {
 
     /// Fits the scores to the current outputs, and returns the moments under the new scores.
     fn refit(&mut self, problem: Problem, w: &mut Array2<f64>, memory: &mut Memory) -> Moments {
-        let count = w.nrows();
         match self.density {
             Density::Learned if !self.settled => {
                 normalize_rows(w);
-                let histograms = problem.blocks.histograms(&multiply(w, problem.whitening));
-                let fit = |histograms: &[[u32; _]]| {
-                    histograms
-                        .iter()
-                        .map(|counts| spline::fit(&counts.map(f64::from), count, 0.01))
-                        .collect::<Vec<_>>()
-                };
-                self.scores = parallel::map(histograms.chunks(8), fit).concat();
+                let fitted = spline::fit_all(&problem.outputs(w).histograms(), knob("SHARP", 0.01));
+                self.scores = fitted.into_iter().map(|(score, _)| score).collect();
             }
             Density::Learned => {}
             Density::Extended => {
-                let moments = problem.moments(w, &self.scores, Detail::Curvature);
+                let moments = problem.outputs(w).moments(&self.scores, Detail::Curvature);
                 let mut switched = false;
                 for (index, row) in w.rows().into_iter().enumerate() {
                     let unstable =
@@ -117,7 +114,7 @@ impl Model {
                 memory.0.clear();
             }
         }
-        problem.moments(w, &self.scores, Detail::Curvature)
+        problem.outputs(w).moments(&self.scores, Detail::Curvature)
     }
 }
 
@@ -138,37 +135,57 @@ pub fn run(
         switches: vec![0; count],
         settled: false,
     };
-    let (mut memory, mut last_gain) = (Memory::default(), f64::INFINITY);
-    let round = 10;
+    let (mut memory, mut last_moved, mut strikes) =
+        (Memory::default(), Array2::zeros((count, count)), 0);
+    let round = knob("ROUND", 10.0) as usize;
     solution.converged = false;
     while solution.history.len() < solver.max_iterations {
         let moments = model.refit(problem, &mut solution.w, &mut memory);
-        let preconditioner = Preconditioner::new(&moments.curvature, 0.02);
+        let preconditioner = Preconditioner::new(&moments.curvature, knob("FLOOR", 0.02));
         let (mut gradient, mut gain) = (model.gradient(moments), 0.0);
+        let mut moved = Array2::zeros((count, count));
         for _ in 0..round {
             let direction = memory.direction(&gradient, &preconditioner);
             let promise = -0.5 * inner(&gradient, &direction);
             // Once a round has gained much, its scores are stale and polishing under them is wasted.
-            if promise < (0.1 * negligible).max(0.002 * gain) {
+            if promise < (0.1 * negligible).max(knob("STALE", 0.002) * gain) {
                 break;
             }
             let Some(step) = search(problem, &model, &solution.w, &gradient, direction) else {
                 memory.0.clear();
                 continue;
             };
+            moved += &step.taken;
             memory.remember(step.taken, &step.gradient - &gradient);
             (solution.w, gradient, gain) = (step.w, step.gradient, gain + step.gain);
             if !solver.record(solution, promise)? {
                 return Ok(());
             }
         }
+        if knob("V", 0.0) > 0.0 {
+            eprintln!(
+                "it {} gain/chance {:.5} knots {} settled {}",
+                solution.history.len(),
+                gain / chance,
+                model
+                    .scores
+                    .iter()
+                    .map(|s| if let Score::Spline { bends, .. } = s { bends.len() } else { 0 })
+                    .sum::<usize>() as f64
+                    / count as f64,
+                model.settled
+            );
+        }
         if gain < negligible {
             solution.converged = true;
             break;
         }
-        // Gains that are small and no longer falling come from the refits' own jitter.
-        model.settled |= gain < 0.02 * chance && gain > last_gain;
-        last_gain = gain;
+        // Rounds that do not carry on from each other only follow the jitter of the refits.
+        let aimless = inner(&moved, &last_moved)
+            < knob("COS", 0.0) * (inner(&moved, &moved) * inner(&last_moved, &last_moved)).sqrt();
+        strikes += usize::from(aimless);
+        model.settled = strikes >= knob("STRIKES", 3.0) as usize;
+        last_moved = moved;
     }
     Ok(())
 }
@@ -189,14 +206,17 @@ fn search(
     mut taken: Array2<f64>,
 ) -> Option<Step> {
     let longest = taken.rows().into_iter().map(|row| row.dot(&row)).fold(0.0, f64::max).sqrt();
-    taken *= (0.5 / longest).min(1.0);
+    taken *= (knob("TRUST", 0.5) / longest).min(1.0);
     for _ in 0..6 {
         let halfway = multiply(&taken, w) * 0.5 + w;
         let moved = multiply(&taken, &halfway) + w;
-        let next = model.gradient(problem.moments(&moved, &model.scores, Detail::Gradient));
+        let next = model.gradient(problem.outputs(&moved).moments(&model.scores, Detail::Gradient));
         let (before, after) = (inner(gradient, &taken), inner(&next, &taken));
         if after < -0.9 * before {
             return Some(Step { taken, w: moved, gradient: next, gain: -0.5 * (before + after) });
+        }
+        if knob("V", 0.0) > 1.0 {
+            eprintln!("  back");
         }
         taken *= (before / (before - after)).clamp(0.1, 0.6);
     }

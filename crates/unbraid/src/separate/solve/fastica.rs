@@ -11,7 +11,7 @@ pub fn run(solver: Solver, problem: Problem, solution: &mut Solution) -> Result<
     let scores = vec![Score::Heavy; solution.w.nrows()];
     solution.converged = false;
     while !solution.converged && solution.history.len() < solver.max_iterations {
-        let mut moments = problem.moments(&solution.w, &scores, Detail::Slope);
+        let mut moments = problem.outputs(&solution.w).moments(&scores, Detail::Slope);
         moments.cross.diag_mut().scaled_add(-1.0, &moments.slope);
         let rotation = nearest_rotation(&moments.cross);
         let turn = rotation.diag().fold(0.0, |most: f64, cosine| most.max(1.0 - cosine.abs()));

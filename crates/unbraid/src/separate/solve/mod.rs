@@ -1,6 +1,6 @@
 //! The batch solvers. Each finds a square W that makes the whitened components independent.
 
-mod descent;
+pub mod descent;
 mod fastica;
 pub mod newton;
 pub mod spline;
@@ -9,9 +9,8 @@ use ndarray::Array2;
 use rand::RngExt;
 use rand_distr::StandardNormal;
 
-use super::blocks::{Blocks, Detail, Moments};
+use super::blocks::{Blocks, Pass};
 use crate::kernel::linalg::{eigen, multiply};
-use crate::kernel::score::Score;
 use crate::random::{Random, seeded};
 use crate::{Progress, Result};
 pub use descent::Density;
@@ -29,8 +28,9 @@ pub struct Problem<'a> {
 }
 
 impl Problem<'_> {
-    fn moments(self, w: &Array2<f64>, scores: &[Score], detail: Detail) -> Moments {
-        self.blocks.moments(&multiply(w, self.whitening), scores, detail)
+    /// A pass over the outputs of `w`.
+    fn outputs(&self, w: &Array2<f64>) -> Pass<'_> {
+        self.blocks.through(Some(&multiply(w, self.whitening)))
     }
 }
 
@@ -74,7 +74,7 @@ impl Solver<'_> {
         if problem.blocks.samples >= THINNING * plenty {
             let blocks = problem.blocks.thinned(THINNING, random);
             let whitening = multiply(
-                &inverse_root(&blocks.covariance(Some(problem.whitening))),
+                &inverse_root(&blocks.through(Some(problem.whitening)).covariance()),
                 problem.whitening,
             );
             let rough = Self {
@@ -86,10 +86,19 @@ impl Solver<'_> {
         } else if self.density.is_some() {
             fastica::run(
                 Self {
-                    max_iterations: WARM_UP.min(self.max_iterations / 2),
+                    max_iterations: (descent::knob("WARM", 20.0) as usize)
+                        .min(self.max_iterations / 2),
                     tolerance: 1e-3,
                     ..self
                 },
+                problem,
+                solution,
+            )?;
+        }
+        if self.density == Some(Density::Learned) && descent::knob("PIC", 0.0) > 0.0 {
+            descent::run(
+                Self { tolerance: descent::knob("PIC", 0.0), ..self },
+                Density::Extended,
                 problem,
                 solution,
             )?;

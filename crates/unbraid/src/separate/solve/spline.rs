@@ -4,10 +4,14 @@
 //! normalising constant: it minimises E[ψ² − 2ψ′]. Knots sit at quantiles, so they gather at
 //! peaks and edges, and each source gets as many as its samples can pay for.
 
+use ndarray::{Array2, ArrayView1, ArrayView2, Axis};
+
+use super::descent::knob;
+use crate::kernel::parallel;
 use crate::kernel::score::{BINS, Score, bin_value};
 
-/// Intervals of the finest spline.
-const FINEST: usize = 32;
+/// The sizes of spline to choose from.
+const INTERVALS: [usize; 4] = [4, 8, 16, 32];
 /// Samples beyond the outermost quantile knot.
 const TAIL: f64 = 4.0;
 
@@ -41,7 +45,7 @@ impl Cumulative {
     fn knots(&self, intervals: usize, populous: f64) -> Vec<usize> {
         let total = self.total();
         let reach = (total / TAIL).ln().max(1.0);
-        let (first, last) = (self.edge_above(0.25) - 1, self.edge_above(total - 0.25));
+        let (first, last) = (self.edge_above(0.01) - 1, self.edge_above(total - 0.01));
         let apart = |low: usize, high: usize| {
             let count = self.0[high][0] - self.0[low][0];
             high > low
@@ -61,7 +65,7 @@ impl Cumulative {
     }
 
     /// The score at each knot, the Fisher information that the spline finds, and the part of that
-    /// which sampling noise would give anyway. `blur` is the width below which detail is ignored.
+    /// which sampling noise would give anyway.
     fn solve(&self, knots: &[usize], blur: f64) -> (Vec<f64>, f64, f64) {
         let (total, count) = (self.total(), knots.len());
         let (mut diagonal, mut beside, mut right) =
@@ -96,28 +100,49 @@ impl Cumulative {
     }
 }
 
-/// The score of a unit-variance source, one of `sources`, with these (possibly weighted) counts.
-pub fn fit(counts: &[f64; BINS], sources: usize, blur: f64) -> Score {
-    let cumulative = Cumulative::new(counts);
+/// Spreads each count over its neighbours, so that knots fall on both sides of a sharp peak.
+fn smoothed(counts: ArrayView1<f32>) -> [f64; BINS] {
+    let mut padded = [0.0; BINS + 2];
+    padded[1..].iter_mut().zip(counts).for_each(|(to, &count)| *to = f64::from(count));
+    std::array::from_fn(|bin| 0.25 * (padded[bin] + 2.0 * padded[bin + 1] + padded[bin + 2]))
+}
+
+/// The score, and its mean slope E[ψ′], for the histogram of each unit-variance source.
+/// `blur` is the width below which detail is ignored.
+pub fn fit_all(histograms: &Array2<f32>, blur: f64) -> Vec<(Score, f64)> {
+    let sources = histograms.nrows();
+    let fit_some = |some: ArrayView2<f32>| {
+        some.outer_iter().map(|counts| fit(counts, sources, blur)).collect::<Vec<_>>()
+    };
+    parallel::map(histograms.axis_chunks_iter(Axis(0), 16), fit_some)
+        .into_iter()
+        .flatten()
+        .collect()
+}
+
+fn fit(counts: ArrayView1<f32>, sources: usize, blur: f64) -> (Score, f64) {
+    let cumulative = Cumulative::new(&smoothed(counts));
+    if cumulative.total() < 1.0 {
+        return (Score::Heavy, 1.0);
+    }
     // An unmixing row can put one sample for each source wherever it likes; a knot must not notice.
-    let populous = (4.0 * sources as f64).max(cumulative.total().sqrt());
-    let penalty = 3.0;
-    let candidates = [FINEST / 8, FINEST / 4, FINEST / 2, FINEST].map(|intervals| {
+    let populous = (knob("POP", 4.0) * sources as f64).max(cumulative.total().sqrt());
+    let candidate = |intervals: usize| {
         let knots = cumulative.knots(intervals, populous);
         let (values, information, noise) = cumulative.solve(&knots, blur);
-        (information - penalty * noise, knots, values)
-    });
-    let [(_, knots, values), ..] = {
-        let mut sorted = candidates;
-        sorted.sort_by(|a, b| b.0.total_cmp(&a.0));
-        sorted
+        (information - knob("PEN", 6.0) * noise, information, knots, values)
     };
+    let finer = INTERVALS[1..].iter().copied().map(candidate);
+    let (_, information, knots, values) =
+        finer.fold(candidate(INTERVALS[0]), |best, next| if next.0 > best.0 { next } else { best });
     let places: Vec<f64> = knots.iter().map(|&edge| EDGES[edge]).collect();
-    let mut slopes: Vec<f64> = places
-        .windows(2)
-        .zip(values.windows(2))
-        .map(|(y, score)| (score[1] - score[0]) / (y[1] - y[0]))
-        .collect();
+    (through(&places, &values), information.max(1.0))
+}
+
+/// The spline through these points.
+fn through(places: &[f64], values: &[f64]) -> Score {
+    let rise = |(y, score): (&[f64], &[f64])| (score[1] - score[0]) / (y[1] - y[0]);
+    let mut slopes: Vec<f64> = places.windows(2).zip(values.windows(2)).map(rise).collect();
     // Beyond the samples the score never turns back, or the density would rise again.
     slopes.insert(0, slopes[0].max(0.0));
     slopes.push(slopes[slopes.len() - 1].max(0.0));

@@ -1,0 +1,228 @@
+//! Finds the components that a user wants gone.
+
+use ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis, s};
+
+use super::Unmixing;
+use super::metrics::correlation;
+use crate::Result;
+use crate::dsp::{Band, beat_rate, zero_phase};
+use crate::error::ensure;
+use crate::kernel::{Sample, parallel};
+
+/// The best match counts from the first of these correlations, and any other from the second.
+const LIKE: [f64; 2] = [0.2, 0.5];
+
+/// Blinks are judged in this band, in Hz.
+const BLINK_BAND: Band = Band::between(1.0, 10.0);
+/// A blink's peak, in robust standard deviations of its component and of the channel that sees it best.
+const PEAK_IN_COMPONENT: f64 = 5.0;
+const PEAK_IN_CHANNEL: f64 = 4.0;
+/// A blink's width at half its height, in seconds.
+const WIDTH: std::ops::Range<f64> = 0.06..0.5;
+
+/// The components most like a `reference` signal, such as an EOG or ECG channel, best first.
+/// There are none if no component follows it.
+pub fn most_like<T: Sample>(
+    unmixing: &Unmixing,
+    data: ArrayView2<T>,
+    reference: ArrayView1<T>,
+) -> Result<Vec<usize>> {
+    ensure!(
+        reference.len() == data.nrows(),
+        Input,
+        "the reference has {} samples, but the data has {}",
+        reference.len(),
+        data.nrows()
+    );
+    let mut sources = unmixing.sources(data)?.mapv_into_any(Into::<f64>::into);
+    let mut reference = reference.mapv(Into::into);
+    // Drift makes everything look alike.
+    if let Some(cutoff) = unmixing.diagnostics.high_pass {
+        zero_phase(sources.view_mut(), Band::above(cutoff), 1.0)?;
+        zero_phase(reference.view_mut().insert_axis(Axis(1)), Band::above(cutoff), 1.0)?;
+    }
+    let likeness = parallel::map(sources.columns(), |source| {
+        correlation(&source.to_owned(), &reference).abs()
+    });
+    let mut order: Vec<usize> = (0..likeness.len()).collect();
+    order.sort_by(|&a, &b| likeness[b].total_cmp(&likeness[a]));
+    Ok(order
+        .into_iter()
+        .enumerate()
+        .filter(|&(rank, index)| likeness[index] >= LIKE[rank.min(1)])
+        .map(|(_, index)| index)
+        .collect())
+}
+
+/// The components that hold eye blinks; none if there are no blinks. No EOG channel is needed.
+///
+/// A blink component is made of one-sided pulses of a blink's width that are not a heartbeat and that
+/// tower over a channel's background. Where `labels` are scalp positions, that channel is at the front.
+pub fn blinks<T: Sample>(
+    unmixing: &Unmixing,
+    data: ArrayView2<T>,
+    rate: f64,
+    labels: &[String],
+) -> Result<Vec<usize>> {
+    ensure!(
+        rate >= 25.0,
+        Parameter,
+        "finding blinks needs a sampling rate of at least 25 Hz, not {rate}"
+    );
+    let mut sources = unmixing.sources(data)?.mapv_into_any(Into::<f64>::into);
+    zero_phase(sources.view_mut(), BLINK_BAND, rate)?;
+    // What is left lies below 10 Hz, so about 60 samples a second show all of it.
+    let step = (rate / 60.0).max(1.0) as usize;
+    let sources = sources
+        .slice(s![..;step as isize, ..])
+        .t()
+        .as_standard_layout()
+        .mapv(|value| if value.is_finite() { value } else { 0.0 });
+    let view = Blinks {
+        mixing: &unmixing.mixing,
+        sources: &sources,
+        rate: rate / step as f64,
+        front: front(labels),
+    };
+    let found = parallel::map(0..sources.nrows(), |component| view.pulses(component));
+    let Some(main) = found.iter().flatten().max_by(|a, b| a.prominence.total_cmp(&b.prominence))
+    else {
+        return Ok(Vec::new());
+    };
+    Ok((0..sources.nrows())
+        .filter(|&component| component == main.component || view.follows(component, main))
+        .collect())
+}
+
+struct Blinks<'a> {
+    mixing: &'a Array2<f64>,
+    /// (components, samples)
+    sources: &'a Array2<f64>,
+    rate: f64,
+    /// Which channels are near the eyes, where the labels tell.
+    front: Option<Vec<bool>>,
+}
+
+/// The blink-like pulses of a component.
+struct Pulses {
+    component: usize,
+    times: Vec<usize>,
+    /// The channel that shows them best, and their share of its variance.
+    channel: usize,
+    prominence: f64,
+}
+
+fn robust_spread(signal: ArrayView1<f64>) -> f64 {
+    let mut sizes = signal.abs().to_vec();
+    let middle = sizes.len() / 2;
+    *sizes.select_nth_unstable_by(middle, f64::total_cmp).1 / 0.6745
+}
+
+impl Blinks<'_> {
+    /// The channel that a component reaches most strongly, unless it is known to be far from the eyes.
+    fn home(&self, component: usize) -> Option<usize> {
+        let weights = self.mixing.column(component).abs();
+        let channel = (0..weights.len()).max_by(|&a, &b| weights[a].total_cmp(&weights[b]))?;
+        self.front.as_ref().is_none_or(|front| front[channel]).then_some(channel)
+    }
+
+    fn pulses(&self, component: usize) -> Option<Pulses> {
+        let (channel, source) = (self.home(component)?, self.sources.row(component));
+        let (variance, third) = (source.pow2().mean()?, source.powi(3).mean()?);
+        if third.abs() < variance.powf(1.5) {
+            return None;
+        }
+        let (source, weight) = (&source * third.signum(), self.mixing[(channel, component)].abs());
+        let seen = self.mixing.row(channel).dot(self.sources);
+        let height = (PEAK_IN_COMPONENT * robust_spread(source.view()))
+            .max(PEAK_IN_CHANNEL * robust_spread(seen.view()) / weight);
+        let (mut times, mut all, mut start) = (Vec::new(), 0, 0);
+        for run in source.as_slice()?.chunk_by(|a, b| (*a > height) == (*b > height)) {
+            if run[0] > height {
+                let top = start + (0..run.len()).max_by(|&a, &b| run[a].total_cmp(&run[b]))?;
+                let above = |at: &usize| source[*at] > source[top] / 2.0;
+                let width = (top..source.len()).take_while(above).count()
+                    + (0..top).rev().take_while(above).count();
+                times.extend(WIDTH.contains(&(width as f64 / self.rate)).then_some(top));
+                all += 1;
+            }
+            start += run.len();
+        }
+        let heartbeat =
+            || beat_rate(source.view(), self.rate).is_some_and(|beats| beats.per_minute > 40.0);
+        // Without positions, a pulse at one electrode alone is taken for a bad contact.
+        let spread_out = || {
+            self.mixing.column(component).iter().filter(|other| other.abs() > 0.25 * weight).count()
+                > 1
+        };
+        let enough =
+            if self.front.is_some() { !times.is_empty() } else { times.len() > 1 && spread_out() };
+        let prominence = weight * weight * variance / seen.pow2().mean()?;
+        (enough && 2 * times.len() > all && !heartbeat()).then_some(Pulses {
+            component,
+            times,
+            channel,
+            prominence,
+        })
+    }
+
+    /// Whether a component is another part of the same blinks: near the eyes, with much of its
+    /// activity locked to them, and a real share of their size.
+    fn follows(&self, component: usize, main: &Pulses) -> bool {
+        let reach = (0.4 * self.rate) as usize;
+        let whole: Vec<usize> = main
+            .times
+            .iter()
+            .copied()
+            .filter(|&time| time >= reach && time + reach < self.sources.ncols())
+            .collect();
+        let around = |component: usize, time: usize| {
+            self.sources.slice(s![component, time - reach..=time + reach])
+        };
+        let average = |component: usize| {
+            whole.iter().fold(Array1::<f64>::zeros(2 * reach + 1), |sum, &time| {
+                sum + around(component, time)
+            }) / whole.len() as f64
+        };
+        let size = |component: usize| {
+            average(component).pow2().sum().sqrt() * self.mixing[(main.channel, component)].abs()
+        };
+        let energy = whole.iter().map(|&time| around(component, time).pow2().sum()).sum::<f64>()
+            / whole.len() as f64;
+        let locked = average(component).pow2().sum() / energy - (whole.len() as f64).recip();
+        if crate::separate::solve::descent::knob("V", 0.0) > 0.0 {
+            eprintln!(
+                "{component} home {:?} locked {locked:.2} size {:.3} n {}",
+                self.home(component),
+                size(component) / size(main.component),
+                whole.len()
+            );
+        }
+        self.home(component).is_some()
+            && locked > 0.25
+            && size(component) > 0.03 * size(main.component)
+    }
+}
+
+/// Which channels lie near the eyes; `None` unless most labels are scalp positions.
+fn front(labels: &[String]) -> Option<Vec<bool>> {
+    let site = |label: &String| {
+        let label = label.to_lowercase();
+        let name =
+            label.trim_start_matches("eeg").trim_start_matches(|c: char| !c.is_alphanumeric());
+        let row = &name
+            [..name.find(|c: char| c == 'z' || !c.is_ascii_alphabetic()).unwrap_or(name.len())];
+        match row {
+            _ if label.contains("eog") => Some(0),
+            "fp" | "af" | "n" => Some(0),
+            "f" => Some(1),
+            "fc" | "ft" | "c" | "t" | "cp" | "tp" | "p" | "po" | "o" | "i" => Some(2),
+            _ => None,
+        }
+    };
+    let rows: Vec<Option<u8>> = labels.iter().map(site).collect();
+    let foremost = rows.iter().flatten().copied().min()?.min(1);
+    // Caps with banks A1, B1, C1, … have a few labels that only look like positions.
+    let named = rows.iter().flatten().count() * 5 >= labels.len() * 4;
+    named.then(|| rows.iter().map(|row| row.is_some_and(|row| row <= foremost)).collect())
+}
