@@ -32,6 +32,17 @@ impl Console {
         }
     }
 
+    pub fn is_json(&self) -> bool {
+        self.json
+    }
+
+    /// Under `--json`, prints the result of a command whose standard output carries data.
+    pub fn aside(&self, json: &serde_json::Value) {
+        if self.json {
+            let _ = writeln!(std::io::stderr(), "{json}");
+        }
+    }
+
     pub fn note(&self, note: impl Display) {
         let _ = writeln!(std::io::stderr(), "note: {note}");
     }

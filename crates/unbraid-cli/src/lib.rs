@@ -2,6 +2,7 @@
 
 mod commands;
 mod console;
+mod pipe;
 pub mod report;
 
 use std::ffi::OsString;

@@ -37,7 +37,11 @@ pub fn si_sdr(py: Python, estimate: PyReadonlyArray1<f64>, truth: PyReadonlyArra
 }
 
 #[pyfunction]
-pub fn independence(py: Python, matrix: PyReadonlyArray2<f64>, outputs: PyReadonlyArray2<f64>) -> f64 {
+pub fn independence(
+    py: Python,
+    matrix: PyReadonlyArray2<f64>,
+    outputs: PyReadonlyArray2<f64>,
+) -> f64 {
     let (matrix, outputs) = (matrix.as_array(), outputs.as_array());
     py.detach(|| metrics::independence(&matrix, &outputs))
 }

@@ -39,10 +39,16 @@ impl Separator {
             max_iterations: settings.count("max_iter")?,
             tolerance: settings.number("tol")?,
         };
-        Ok(Self(with_view!(data, |data| settings.fit(data.len(), |progress| ica.fit(data, progress)))?))
+        Ok(Self(
+            with_view!(data, |data| settings.fit(data.len(), |progress| ica.fit(data, progress)))?
+        ))
     }
 
-    fn sources<'py>(&self, settings: Settings<'py>, data: Floats<Ix2>) -> Result<Bound<'py, PyAny>> {
+    fn sources<'py>(
+        &self,
+        settings: Settings<'py>,
+        data: Floats<Ix2>,
+    ) -> Result<Bound<'py, PyAny>> {
         transformed!(settings, data, |data| self.0.sources(data))
     }
 
@@ -50,7 +56,12 @@ impl Separator {
         transformed!(settings, data, |data| self.0.mix(data))
     }
 
-    fn remove<'py>(&self, settings: Settings<'py>, data: Floats<Ix2>, components: Vec<usize>) -> Result<Bound<'py, PyAny>> {
+    fn remove<'py>(
+        &self,
+        settings: Settings<'py>,
+        data: Floats<Ix2>,
+        components: Vec<usize>,
+    ) -> Result<Bound<'py, PyAny>> {
         transformed!(settings, data, |data| self.0.remove(data, &components))
     }
 
@@ -65,7 +76,11 @@ impl Separator {
             rank_: fit.rank,
             n_iter_: fit.iterations,
             converged_: fit.converged,
-            left_out_: fit.left_out.iter().map(|span| (span.samples.start, span.samples.end)).collect(),
+            left_out_: fit
+                .left_out
+                .iter()
+                .map(|span| (span.samples.start, span.samples.end))
+                .collect(),
             notes_: fit.notes.clone(),
         }
     }

@@ -1,18 +1,27 @@
 //! One file for each command.
 
+mod clean;
 mod convert;
+mod demo;
 mod evaluate;
 mod features;
 mod info;
 mod learning;
 mod predict;
 mod reproduce;
+mod separate;
+mod separating;
+mod stream;
 mod train;
 
 use crate::console::Console;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    Demo(demo::Demo),
+    Separate(separate::Separate),
+    Clean(clean::Clean),
+    Stream(stream::Live),
     Features(features::Features),
     Train(train::Train),
     Evaluate(evaluate::Evaluate),
@@ -25,6 +34,10 @@ pub enum Command {
 impl Command {
     pub fn run(self, console: &Console) -> anyhow::Result<()> {
         match self {
+            Self::Demo(command) => command.run(console),
+            Self::Separate(command) => command.run(console),
+            Self::Clean(command) => command.run(console),
+            Self::Stream(command) => command.run(console),
             Self::Features(command) => command.run(console),
             Self::Train(command) => command.run(console),
             Self::Evaluate(command) => command.run(console),

@@ -20,6 +20,10 @@ use crate::{Error, Result};
 pub enum Model {
     /// A classifier of table rows, sequences or clips.
     Classifier(unbraid::learn::Predictor),
+    /// A separation fitted to a whole recording.
+    Separation(unbraid::separate::Separator),
+    /// The state of a live separation.
+    Online(unbraid::separate::Stream),
 }
 
 impl Model {
@@ -27,12 +31,16 @@ impl Model {
     pub fn kind(&self) -> &'static str {
         match self {
             Self::Classifier(_) => "classifier",
+            Self::Separation(_) => "separation",
+            Self::Online(_) => "live separation",
         }
     }
 
     fn check(&self) -> unbraid::Result<()> {
         match self {
             Self::Classifier(predictor) => predictor.check(),
+            Self::Separation(separator) => separator.check(),
+            Self::Online(stream) => stream.check(),
         }
     }
 

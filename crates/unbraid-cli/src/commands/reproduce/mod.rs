@@ -1,6 +1,7 @@
 //! `unbraid reproduce`.
 
 mod imbalance;
+mod separation;
 
 use crate::console::Console;
 
@@ -13,12 +14,14 @@ pub struct Reproduce {
 
 #[derive(clap::Subcommand)]
 enum Paper {
+    Separation(separation::Separation),
     Imbalance(imbalance::Imbalance),
 }
 
 impl Reproduce {
     pub fn run(self, console: &Console) -> anyhow::Result<()> {
         match self.paper {
+            Paper::Separation(command) => command.run(console),
             Paper::Imbalance(command) => command.run(console),
         }
     }

@@ -1,0 +1,69 @@
+//! `unbraid clean`.
+
+use anyhow::{Context, Result};
+use serde_json::json;
+use unbraid::separate::{Removal, Separator};
+use unbraid_io::Model;
+
+use super::separating::Options;
+use crate::console::Console;
+use crate::report;
+
+/// Write a recording without some of its components
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("what").args(["remove", "like", "blinks"]).required(true).multiple(true))]
+pub struct Clean {
+    /// Remove these components, numbered from 0 as in the report of `separate`
+    #[arg(long, value_delimiter = ',', value_name = "0,3")]
+    remove: Vec<usize>,
+    /// Remove the components most like this channel, such as an EOG or ECG lead
+    #[arg(long, value_delimiter = ',', value_name = "CHANNEL")]
+    like: Vec<String>,
+    /// Remove eye blinks, if there are any; no EOG channel is needed
+    #[arg(long)]
+    blinks: bool,
+    #[command(flatten)]
+    options: Options,
+}
+
+impl Clean {
+    pub fn run(self, console: &Console) -> Result<()> {
+        let Self { remove: components, like, blinks, options } = self;
+        let (mut reader, mut outputs) = options.open()?;
+        let (saved, recording) = (options.saved()?, reader.read_all()?);
+        recording.columns(&like).with_context(|| options.name())?;
+        let separator = match saved {
+            Some(separator) => separator,
+            None => console
+                .watch(|progress| options.separation().fit_for_cleaning(&recording, progress))
+                .with_context(|| options.name())?,
+        };
+        let (cleaned, removed) = separator
+            .clean(&recording, &Removal { components, like, blinks })
+            .with_context(|| options.name())?;
+        outputs.write_like(&options.output, &cleaned, &reader)?;
+        let mut notes = [reader.notes(), &options.notes(&separator, &recording)].concat();
+        if options.report.is_some() {
+            let separated = Separator { band: None, ..separator.clone() }.apply(&recording)?;
+            options.write_report(&mut outputs, (&recording, &separated), &notes, |separated| {
+                report::cleaning(separated, &cleaned, &removed)
+            })?;
+        }
+        if let Some(path) = &options.save_model {
+            outputs.save(path, &Model::Separation(separator.clone()))?;
+        }
+        notes.extend(outputs.commit()?);
+        notes.iter().for_each(|note| console.note(note));
+
+        let (files, mut json) = options.summary(&separator, recording.data.nrows(), &notes);
+        json["removed"] = json!(removed);
+        let numbers: Vec<String> = removed.iter().map(usize::to_string).collect();
+        let outcome = match removed[..] {
+            [] if blinks => "Found no blinks, so nothing was removed".into(),
+            [] => "No component is like that channel, so nothing was removed".into(),
+            [only] => format!("Removed component {only}"),
+            _ => format!("Removed components {}", numbers.join(", ")),
+        };
+        console.result(format_args!("{outcome}\n{files}"), &json)
+    }
+}

@@ -1,0 +1,206 @@
+//! What `separate`, `clean` and `stream` share.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use serde_json::{Value, json};
+use unbraid::Recording;
+use unbraid::dsp::Band;
+use unbraid::separate::{Ica, Method, Separated, Separation, Separator, Stream};
+use unbraid_io::{Model, Outputs, Reader};
+
+use crate::report;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The recording; or several mono files, as one recording
+    #[arg(required = true)]
+    pub input: Vec<PathBuf>,
+    /// Where to write the result: .csv, .tsv, .wav, .edf, .bdf or .npy
+    #[arg(short, long, value_name = "FILE")]
+    pub output: PathBuf,
+    /// How to separate
+    #[arg(long, default_value = "auto", value_parser = method(&Method::NAMED.map(|(name, _)| name)), ignore_case = true)]
+    pub method: Method,
+    /// How many sources to find [default: the rank of the data]
+    #[arg(long, value_name = "N", conflicts_with = "model")]
+    pub components: Option<usize>,
+    /// The channels to separate [default: every sensor or microphone]
+    #[arg(long, value_delimiter = ',', value_name = "A,B", conflicts_with = "model")]
+    pub channels: Option<Vec<String>>,
+    /// Filter to this band in Hz first; either side may be empty. `clean` filters only what the fit sees
+    #[arg(long, value_name = "LO:HI")]
+    pub band: Option<Band>,
+    /// The sampling rate, in place of the file's
+    #[arg(long, value_name = "HZ")]
+    pub rate: Option<f64>,
+    /// Apply this saved model instead of fitting
+    #[arg(long, value_name = "M")]
+    pub model: Option<PathBuf>,
+    /// Save the model
+    #[arg(long, value_name = "M")]
+    pub save_model: Option<PathBuf>,
+    /// Write a page that shows the components
+    #[arg(long, value_name = "R.html")]
+    pub report: Option<PathBuf>,
+    /// Stop a fit after this many iterations [default: 1000]
+    #[arg(long, value_name = "N", conflicts_with = "model")]
+    pub max_iterations: Option<usize>,
+    /// Seeds the starting point
+    #[arg(long, default_value_t = 0, value_name = "N")]
+    pub seed: u64,
+}
+
+/// Parses one of these methods.
+pub fn method(names: &[&'static str]) -> impl TypedValueParser<Value = Method> + use<> {
+    PossibleValuesParser::new(names.to_vec()).try_map(|name| name.parse::<Method>())
+}
+
+impl Options {
+    /// Opens the input, and checks every output before any work is done.
+    pub fn open(&self) -> Result<(Reader, Outputs)> {
+        let reader = Reader::open(&self.input, self.rate)?;
+        let mut outputs = Outputs::protecting(reader.files().iter().chain(&self.model));
+        outputs.reserve_recording(&self.output, reader.head().rate)?;
+        for path in self.save_model.iter().chain(&self.report) {
+            outputs.reserve(path)?;
+        }
+        Ok((reader, outputs))
+    }
+
+    /// The input, as messages name it.
+    pub fn name(&self) -> String {
+        self.input.iter().map(|path| path.display().to_string()).collect::<Vec<_>>().join(", ")
+    }
+
+    pub fn separation(&self) -> Separation {
+        let ica = Ica {
+            method: self.method,
+            components: self.components,
+            seed: self.seed,
+            max_iterations: self.max_iterations,
+            ..Ica::default()
+        };
+        Separation { ica, channels: self.channels.clone(), band: self.band }
+    }
+
+    /// The saved model, if one was named, as a fixed separator.
+    pub fn saved(&self) -> Result<Option<Separator>> {
+        let Some(path) = &self.model else { return Ok(None) };
+        let separator = match unbraid_io::load(path)? {
+            Model::Separation(separator) => separator,
+            Model::Online(stream) => Separator::from(&stream),
+            other => return not_a_separation(path, &other),
+        };
+        Ok(Some(Separator { band: self.band.or(separator.band), ..separator }))
+    }
+
+    /// What the user should know of a fit that was made just now.
+    pub fn notes(&self, separator: &Separator, recording: &Recording) -> Vec<String> {
+        let mut notes = Vec::new();
+        if self.model.is_some() {
+            return notes;
+        }
+        let sensors = recording.sensors();
+        let others = recording.channels.iter().enumerate().filter(|(column, channel)| {
+            !sensors.contains(column) && channel.role != unbraid::Role::Time
+        });
+        let others: Vec<&str> = others.map(|(_, channel)| channel.label.as_str()).collect();
+        if self.channels.is_none() && !others.is_empty() {
+            notes.push(format!(
+                "Not separated, being triggers, counters or signals at another rate: {}.",
+                others.join(", ")
+            ));
+        }
+        match separator.unmixing() {
+            None if self.method == Method::Auto => {
+                notes.push("Sound reaches the microphones with delays, so auto chose iva.".into())
+            }
+            None => {}
+            Some(unmixing) => {
+                if self.method == Method::Auto && recording.is_audio() {
+                    notes.push("The sound was separated as a mixture without delays, by instantaneous ICA.".into());
+                }
+                notes.extend_from_slice(&unmixing.diagnostics.notes);
+            }
+        }
+        notes
+    }
+
+    /// Stages the report, if one was asked for. `page` gets the separation as reports take it.
+    pub fn write_report(
+        &self,
+        outputs: &mut Outputs,
+        (recording, separated): (&Recording, &Separated),
+        notes: &[String],
+        page: impl FnOnce(&report::Separated) -> report::Page,
+    ) -> Result<()> {
+        let Some(path) = &self.report else { return Ok(()) };
+        let names: Vec<_> = self
+            .input
+            .iter()
+            .filter_map(|path| Some(path.file_name()?.to_string_lossy()))
+            .collect();
+        let page = page(&report::Separated {
+            name: &names.join(", "),
+            method: &separated.separator.method().to_string(),
+            mixtures: recording,
+            columns: &separated.columns,
+            sources: separated.sources.data.view(),
+            unmixing: separated.separator.unmixing(),
+            fitted_here: self.model.is_none(),
+            notes,
+        });
+        Ok(outputs.write_bytes(path, page.render())?)
+    }
+
+    /// The lines that name the files written, and the same with the fit as JSON.
+    pub fn summary(
+        &self,
+        separator: &Separator,
+        samples: usize,
+        notes: &[String],
+    ) -> (String, Value) {
+        let written = [
+            ("Output", Some(&self.output)),
+            ("Model", self.save_model.as_ref()),
+            ("Report", self.report.as_ref()),
+        ];
+        let mut json = json!({ "method": separator.method(), "channels": separator.labels, "samples": samples, "notes": notes });
+        let mut text = String::new();
+        for (what, path) in written {
+            json[what.to_lowercase()] = json!(path.map(|path| path.display().to_string()));
+            text.extend(path.map(|path| format!("{what}: {}\n", path.display())));
+        }
+        if let Some(fit) = separator.unmixing().map(|unmixing| &unmixing.diagnostics) {
+            json["rank"] = json!(fit.rank);
+            json["iterations"] = json!(fit.iterations);
+            json["converged"] = json!(fit.converged);
+            json["variance_share"] = json!(fit.variance_share.to_vec());
+            json["left_out"] = json!(fit.left_out);
+            json["high_pass"] =
+                json!(fit.high_pass.map(|cutoff| cutoff * separator.rate.unwrap_or(1.0)));
+        }
+        (text, json)
+    }
+}
+
+/// A saved model, as the start of a stream.
+pub fn resumed(path: &Path, rate: Option<f64>) -> Result<Stream> {
+    match unbraid_io::load(path)? {
+        Model::Online(stream) => Ok(stream),
+        Model::Separation(separator) => {
+            Stream::starting_from(&separator, rate).with_context(|| path.display().to_string())
+        }
+        other => not_a_separation(path, &other),
+    }
+}
+
+fn not_a_separation<T>(path: &Path, model: &Model) -> Result<T> {
+    bail!(
+        "{} holds a {}, not a separation; make one with `unbraid separate --save-model`",
+        path.display(),
+        model.kind()
+    )
+}
