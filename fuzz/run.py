@@ -112,7 +112,13 @@ def main() -> int:
             for number, seed in enumerate(corpora[target]):
                 (corpus / f"seed{number}").write_bytes(seed)
             binary = next(HERE.glob(f"target/*/release/{target}"))
-            line = [binary, corpus, *limits, "-print_final_stats=1", f"-artifact_prefix={artifacts}/"]
+            line = [
+                binary,
+                corpus,
+                *limits,
+                "-print_final_stats=1",
+                f"-artifact_prefix={artifacts}/",
+            ]
             with (artifacts / "log").open("w") as log:
                 runs[target] = subprocess.Popen(line, stderr=log, env=os.environ | {"TMPDIR": work})
         for target, run in runs.items():

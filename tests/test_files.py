@@ -44,7 +44,7 @@ def test_edf_opens_in_edfio_and_mne(tmp_path, kind, steps, samples, rate):
     assert list(theirs.labels) == raw.ch_names == LABELS
     assert_allclose([theirs.signals[0].sampling_frequency, raw.info["sfreq"]], rate, rtol=1e-12)
     assert tuple(theirs.annotations[0]) == (0.5, 0.25, "Übung")
-    padded = raw.n_times > samples
+    padded = int(raw.n_times > samples)
     assert list(raw.annotations.description) == ["Übung"] + ["BAD_padding"] * padded
     assert raw.get_data(reject_by_annotation="omit", verbose="error").shape[1] == samples
 
@@ -68,7 +68,7 @@ def test_wav_npy_and_text_open_elsewhere(tmp_path):
     assert np.all(np.abs(sound - written.data) <= np.ptp(written.data, 0) / 65536)
     assert_array_equal(np.load(tmp_path / "x.npy"), written.data)
     for name, delimiter in (("x.csv", ","), ("x.tsv", "\t")):
-        frame = pd.read_csv(tmp_path / name, sep=delimiter, float_precision="round_trip")
+        frame = pd.read_csv(tmp_path / name, sep=delimiter)
         assert_array_equal(frame[LABELS], written.data)
         assert_array_equal(frame["time"], np.arange(1000) / 250)
 

@@ -14,7 +14,7 @@ import soundfile
 import wfdb
 from numpy.typing import NDArray
 
-from harness import Bench
+from harness import Bench, Timing
 
 Array = NDArray[np.float64]
 RATE = 500
@@ -100,16 +100,21 @@ def writing(bench: Bench, extension: str, data: Array, given: str) -> None:
     path = bench.scratch / f"output.{extension}"
     read = next(iter(READERS[extension][-1].values()))
     recording = bench.unbraid.Recording(data, RATE)
-    timings = [
-        lambda: bench.rust("files/write", path=path, data=data, rate=RATE),
-        lambda: bench.python(lambda: bench.unbraid.write(path, recording)),
-        *(
-            partial(bench.peer, name, partial(write, path, data))
-            for name, write in WRITERS[extension].items()
-        ),
+
+    def judged(timing: Timing) -> Timing:
+        return timing.map(lambda _: error(data)(read(path)))
+
+    def anew(write: Callable[[Path, Any], Any], content: Any) -> None:
+        path.unlink(missing_ok=True)
+        write(path, content)
+
+    ours = [
+        judged(bench.rust("files/write", path=path, data=data, rate=RATE)),
+        judged(bench.python(partial(anew, bench.unbraid.write, recording))),
     ]
-    judged = [timing().map(lambda _: error(data)(read(path))) for timing in timings]
-    bench.row(f"Write .{extension}", given, judged[:2], judged[2:], str)
+    writers = WRITERS[extension].items()
+    peers = [judged(bench.peer(name, partial(anew, write, data))) for name, write in writers]
+    bench.row(f"Write .{extension}", given, ours, peers, str)
 
 
 def converting(bench: Bench, data: Array, given: str) -> None:

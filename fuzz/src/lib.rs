@@ -45,7 +45,8 @@ pub fn recording(names: &[&str], mut bytes: &[u8]) {
     }
     assert!(same(&blocks, &whole.data));
 
-    let (copy, mut outputs) = (FOLDER.path().join(format!("copy-{}", names[0])), Outputs::default());
+    let (copy, mut outputs) =
+        (FOLDER.path().join(format!("copy-{}", names[0])), Outputs::default());
     if names.len() == 1 && outputs.write_like(&copy, &whole, &reader).is_ok() {
         outputs.commit().unwrap();
         assert!(same(&unbraid_io::read(&copy).unwrap().data, &whole.data));
@@ -65,7 +66,8 @@ pub fn table(bytes: &[u8]) {
 }
 
 pub fn labels(bytes: &[u8]) {
-    for annotation in unbraid_io::read_labels(file("x.txt", bytes), Some(100.0)).unwrap_or_default() {
+    for annotation in unbraid_io::read_labels(file("x.txt", bytes), Some(100.0)).unwrap_or_default()
+    {
         assert!(annotation.onset.is_finite() && annotation.duration >= 0.0);
     }
 }
@@ -74,10 +76,12 @@ pub fn labels(bytes: &[u8]) {
 pub fn stream(bytes: &[u8]) {
     let [format, cut, bytes @ ..] = bytes else { return };
     let channels = usize::from(format / 4 % 4) + 1;
-    let format = [FrameFormat::F32le, FrameFormat::S16le, FrameFormat::Csv, FrameFormat::Csv][usize::from(format % 4)];
+    let format = [FrameFormat::F32le, FrameFormat::S16le, FrameFormat::Csv, FrameFormat::Csv]
+        [usize::from(format % 4)];
     let values = |cut: usize| {
         let (first, second) = bytes.split_at(cut.min(bytes.len()));
-        let mut reader = FrameReader::new(std::io::Read::chain(first, second), format, channels).unwrap();
+        let mut reader =
+            FrameReader::new(std::io::Read::chain(first, second), format, channels).unwrap();
         std::iter::from_fn(|| reader.read().ok()?).flatten().collect::<Vec<f64>>()
     };
     assert!(same(&values(0), &values(usize::from(*cut))));
@@ -88,9 +92,13 @@ pub fn stream(bytes: &[u8]) {
 pub fn model(bytes: &[u8]) {
     let _ = Model::from_bytes(bytes);
     let Some(length) = find(bytes, b"\0") else { return };
-    let mut file = [&(length as u64).to_le_bytes(), &bytes[..length], &bytes[length + 1..]].concat();
+    let mut file =
+        [&(length as u64).to_le_bytes(), &bytes[..length], &bytes[length + 1..]].concat();
     let key = br#"checksum\":\""#;
-    let Some(at) = find(&file, key).map(|at| at + key.len()).filter(|at| at + 16 <= file.len()) else { return };
+    let Some(at) = find(&file, key).map(|at| at + key.len()).filter(|at| at + 16 <= file.len())
+    else {
+        return;
+    };
     file[at..at + 16].fill(b'0');
     let checksum = format!("{:016x}", twox_hash::XxHash64::oneshot(0, &file));
     file[at..at + 16].copy_from_slice(checksum.as_bytes());

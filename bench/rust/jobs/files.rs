@@ -26,7 +26,11 @@ pub fn run(name: &str, job: &mut Job) -> Result<()> {
         }
         "write" => {
             let recording = Recording::new(job.array("data")?, job.get("rate")?);
-            job.time(|| unbraid_io::write(&path, &recording)).map(drop)
+            let write_anew = || {
+                let _ = std::fs::remove_file(&path);
+                unbraid_io::write(&path, &recording)
+            };
+            job.time(write_anew).map(drop)
         }
         _ => bail!("no job is named {name}"),
     }

@@ -34,8 +34,7 @@ pub struct Reader {
     /// The files that were named, then their companions.
     files: Vec<PathBuf>,
     format: Format,
-    /// Whether the file's own header still describes the recording.
-    as_stored: bool,
+    copyable: bool,
     source: Box<dyn Source>,
     position: usize,
 }
@@ -48,16 +47,17 @@ impl Reader {
             check_rate(rate).map_err(|error| unbraid::Error::Parameter(error.to_string()))?;
         }
         let mut files: Vec<PathBuf> = paths.iter().map(|path| path.as_ref().into()).collect();
-        let (mut parts, mut formats, mut as_stored) = (Vec::new(), Vec::new(), paths.len() == 1);
+        let (mut parts, mut formats) = (Vec::new(), Vec::new());
         for path in &files {
             let (format, mut part) = Format::open(path).at(path)?;
             if let Some(rate) = rate {
-                as_stored &= !set_rate(&mut part, rate) || !format.stores_rate();
+                let overruled = set_rate(&mut part, rate);
+                part.copyable &= !(overruled && format.stores_rate());
             }
             formats.push(format);
             parts.push((path.clone(), part));
         }
-        let Opened { mut head, samples, notes, companions, source } = match parts.len() {
+        let Opened { mut head, samples, notes, companions, copyable, source } = match parts.len() {
             0 => return Err(Error::Format("no input file is named".into())),
             1 => {
                 let (path, mut part) = parts.remove(0);
@@ -72,7 +72,7 @@ impl Reader {
         head.annotations.sort_by(|a, b| a.onset.total_cmp(&b.onset));
         files.extend(companions);
         let format = formats[0];
-        Ok(Self { head, samples, notes, files, format, as_stored, source, position: 0 })
+        Ok(Self { head, samples, notes, files, format, copyable, source, position: 0 })
     }
 
     /// The rate, channels and annotations, with no rows of data.
@@ -143,7 +143,7 @@ impl Reader {
         notes: &mut Notes,
     ) -> io::Result<bool> {
         let shape = (self.samples.unwrap_or(0), self.head.channels.len());
-        let alike = self.as_stored && recording.data.dim() == shape;
+        let alike = self.copyable && recording.data.dim() == shape;
         Ok(alike && self.source.rewrite(recording.data.view(), out, notes)?)
     }
 }
@@ -156,6 +156,7 @@ pub(crate) fn about(path: &Path, notes: Notes) -> impl Iterator<Item = String> {
 /// Gives a recording another rate, with each annotation still on its sample. Returns whether
 /// that overrules the file.
 fn set_rate(part: &mut Opened, rate: f64) -> bool {
+    // Advice to state the rate has been taken.
     part.notes.retain(|note| !note.contains("--rate"));
     let Some(stored) = part.head.rate.replace(rate).filter(|&stored| stored != rate) else {
         return false;

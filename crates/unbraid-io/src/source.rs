@@ -33,6 +33,8 @@ pub struct Opened {
     pub notes: Notes,
     /// The other files that belong to the recording.
     pub companions: Vec<PathBuf>,
+    /// Whether the file's header describes what is read, so that a copy may keep it.
+    pub copyable: bool,
     pub source: Box<dyn Source>,
 }
 
@@ -45,7 +47,14 @@ impl Opened {
     ) -> Self {
         let data = Array2::zeros((0, channels.len()));
         let head = Recording { data, rate, channels, annotations: Vec::new() };
-        Self { head, samples, notes: Vec::new(), companions: Vec::new(), source: Box::new(source) }
+        Self {
+            head,
+            samples,
+            notes: Vec::new(),
+            companions: Vec::new(),
+            copyable: true,
+            source: Box::new(source),
+        }
     }
 }
 

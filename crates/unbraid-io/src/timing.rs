@@ -52,7 +52,13 @@ impl Clock {
         let step = span / rows as f64;
         let jitter = (most - least).max(if repeats { step } else { 0.0 });
         let doubt = (jitter * (gaps + 1) as f64 / span).clamp(1e-9, 0.01);
-        let steady = gaps * 100 <= steps.len() && !repeats && most <= 2.001 * least;
+        // A slow wave bends away from a straight line, and a sawtooth falls back.
+        let mut bends = kept().scan(0.0, |bend, &(rows, span)| {
+            *bend += span - rows as f64 * step;
+            Some(*bend)
+        });
+        let straight = bends.all(|bend: f64| bend.abs() <= step) && sorted[0] > 0.0;
+        let steady = straight && gaps * 100 <= steps.len() && !repeats && most <= 2.001 * least;
         Some(Self { column, longest, step, doubt, steady })
     }
 

@@ -13,12 +13,12 @@ use crate::error::{bail, ensure, invalid};
 use crate::limits::{COLUMNS, check_channels, is_transposed};
 use crate::roles::numbered;
 use crate::source::{Notes, Opened, Sink, cut_short};
-use crate::timing::find_clock;
+use crate::timing::{OPENING_ROWS, find_clock};
 
 /// NumPy's own limit.
 const HEADER_BYTES: usize = 10_000;
-/// Rows in which to look for a time column.
-const OPENING_ROWS: usize = 256;
+/// Rows that show whether the first column could be the time.
+const GLANCE_ROWS: usize = 16;
 
 /// The array as its header describes it. The file may hold less.
 fn array(path: &Path) -> io::Result<Packed> {
@@ -81,7 +81,8 @@ pub fn open(path: &Path) -> io::Result<Opened> {
     }
     check_channels(array.channels)?;
     let present = frames_present(&array);
-    if present < array.frames {
+    let intact = present >= array.frames;
+    if !intact {
         ensure!(
             !array.planar || array.channels == 1,
             "it is cut short, and whole channels are missing"
@@ -91,9 +92,12 @@ pub fn open(path: &Path) -> io::Result<Opened> {
     }
     let resolution = (array.encoding.kind != Kind::Float).then_some(1.0);
     let mut channels = numbered(array.channels, Role::Sensor, resolution);
-    let opening = array.frames(0, array.frames.min(OPENING_ROWS))?;
+    let mut opening = array.frames(0, array.frames.min(GLANCE_ROWS))?;
+    if opening.column(0).iter().is_sorted_by(|earlier, later| earlier < later) {
+        opening = array.frames(0, array.frames.min(OPENING_ROWS))?;
+    }
     let (_, rate) = find_clock(&mut channels, false, opening.view(), &mut notes);
-    Ok(Opened { notes, ..Opened::new(channels, rate, Some(array.frames), array) })
+    Ok(Opened { notes, copyable: intact, ..Opened::new(channels, rate, Some(array.frames), array) })
 }
 
 pub fn read_table(path: &Path) -> io::Result<Table> {

@@ -234,3 +234,24 @@ fn labels_stay_text() {
     let (found, _) = folder.read("y.csv", text);
     assert_eq!((&labels(&found)[1..], found.rate), (&names[..], Some(0.5)));
 }
+
+#[test]
+fn a_slow_wave_or_a_sawtooth_is_no_time_column() {
+    let folder = Folder::new();
+    let waves: [fn(f64) -> f64; 3] =
+        [|n| (n / 3000.0).sin(), |n| (n / 700.0).fract(), |n| n / 500.0];
+    for (wave, rate) in waves.into_iter().zip([None, None, Some(500.0)]) {
+        let data = Array2::from_shape_fn((2000, 2), |(row, column)| {
+            wave(row as f64) * (1 - column) as f64
+        });
+        let text: String = data.column(0).iter().map(|value| format!("{value} 0\n")).collect();
+        unbraid_io::write(folder.path("x.npy"), &Recording::new(data, None)).unwrap();
+        for found in [folder.read("x.txt", text).0, unbraid_io::read(folder.path("x.npy")).unwrap()]
+        {
+            assert_eq!(
+                (found.rate, found.sensors().len()),
+                (rate, 2 - usize::from(rate.is_some()))
+            );
+        }
+    }
+}

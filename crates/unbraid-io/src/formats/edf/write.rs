@@ -92,6 +92,8 @@ fn write_fetched(
     ensure!(records < 100_000_000, "it is too long for EDF; write .npy");
     let survey = Survey::of(&head.channels, frames, fetch)?;
 
+    // The duration is rounded, and these marks must land on their frames.
+    let rate = record_frames as f64 / duration;
     let span = |frames: Range<usize>, text: &str| Annotation {
         onset: frames.start as f64 / rate,
         duration: frames.len() as f64 / rate,
