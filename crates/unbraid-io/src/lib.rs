@@ -69,6 +69,13 @@ pub fn write_table(path: impl AsRef<Path>, table: &Table) -> Result<()> {
     outputs.commit().map(drop)
 }
 
+/// The text that [`write_table`] would put in a `.csv` file, for rows that are printed as they come.
+pub fn table_as_csv(table: &Table, with_header: bool) -> Result<String> {
+    let mut text = Vec::new();
+    formats::text::write_table(table, b',', with_header, &mut text).at(Path::new("the table"))?;
+    Ok(String::from_utf8(text).expect("numbers and strings are UTF-8"))
+}
+
 /// Saves a model. The file appears whole or not at all.
 pub fn save(path: impl AsRef<Path>, model: &Model) -> Result<()> {
     let mut outputs = Outputs::default();

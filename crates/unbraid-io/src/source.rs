@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use ndarray::{Array2, ArrayView2, ShapeBuilder};
+use ndarray::{Array2, ArrayView1, ArrayView2, ShapeBuilder};
 use unbraid::kernel::{memory, parallel};
 use unbraid::{Channel, Recording};
 
@@ -109,28 +109,45 @@ impl Source for Array2<f64> {
 
 /// The least and the greatest value of each channel, missing ones aside.
 pub fn extents(data: ArrayView2<f64>) -> Vec<(f64, f64)> {
-    let mut extents = vec![(f64::INFINITY, f64::NEG_INFINITY); data.ncols()];
-    for rows in data.axis_chunks_iter(ndarray::Axis(0), frames_in_cache(data.ncols())) {
-        for (extent, column) in extents.iter_mut().zip(rows.columns()) {
-            *extent = column.fold(*extent, |(least, greatest), &value| {
-                (
-                    if value < least { value } else { least },
-                    if value > greatest { value } else { greatest },
-                )
-            });
-        }
+    if !data.is_standard_layout() || data.ncols() < 4 {
+        return data.columns().into_iter().map(extent).collect();
+    }
+    let mut extents = vec![NO_EXTENT; data.ncols()];
+    for row in data.rows() {
+        let values = row.to_slice().expect("the rows are contiguous");
+        extents.iter_mut().zip(values).for_each(|(extent, &value)| *extent = widen(*extent, value));
     }
     extents
 }
 
+pub fn extent(values: ArrayView1<f64>) -> (f64, f64) {
+    let Some(values) = values.to_slice() else {
+        return values.fold(NO_EXTENT, |extent, &value| widen(extent, value));
+    };
+    // Several at once, since each comparison must wait for the last.
+    let (mut lanes, (groups, rest)) = ([NO_EXTENT; 8], values.as_chunks::<8>());
+    groups
+        .iter()
+        .for_each(|group| lanes = std::array::from_fn(|lane| widen(lanes[lane], group[lane])));
+    let rest = rest.iter().fold(NO_EXTENT, |extent, &value| widen(extent, value));
+    lanes.into_iter().fold(rest, |all, lane| (all.0.min(lane.0), all.1.max(lane.1)))
+}
+
+const NO_EXTENT: (f64, f64) = (f64::INFINITY, f64::NEG_INFINITY);
+
+#[inline(always)]
+fn widen((least, greatest): (f64, f64), value: f64) -> (f64, f64) {
+    (if value < least { value } else { least }, if value > greatest { value } else { greatest })
+}
+
 /// Encodes the parts on all threads and writes them in order, holding only a few at a time.
-pub fn write_in_order<P: Send>(
+pub fn write_in_order<P: Send, W: Write + Send>(
     parts: impl IntoIterator<Item = P>,
     encode: impl Fn(P) -> io::Result<Vec<u8>> + Sync,
-    out: &mut File,
+    out: &mut W,
 ) -> io::Result<()> {
-    enum Job<'a, P> {
-        Write(Vec<Vec<u8>>, &'a mut File),
+    enum Job<'a, P, W> {
+        Write(Vec<Vec<u8>>, &'a mut W),
         Encode(P),
     }
     let (mut parts, mut ready) = (parts.into_iter().peekable(), Vec::new());

@@ -32,8 +32,12 @@ impl Input {
     /// Makes `buffer` the `len` bytes from `offset`.
     pub fn fill(&self, offset: u64, len: usize, buffer: &mut Vec<u8>) -> io::Result<()> {
         buffer.resize(len, 0);
+        self.read_into(offset, buffer)
+    }
+
+    pub fn read_into(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
         let mut done = 0;
-        while done < len {
+        while done < buffer.len() {
             let (rest, at) = (&mut buffer[done..], offset + done as u64);
             #[cfg(unix)]
             let count = std::os::unix::fs::FileExt::read_at(&self.file, rest, at)?;

@@ -35,6 +35,11 @@ impl Packed {
             (first + index * stride..).step_by(share).zip(run.chunks_mut(share))
         });
         let decode = |bytes: &mut Vec<u8>, (first, values): (usize, &mut [f64])| {
+            if is_native(self.encoding, self.scale) {
+                return self
+                    .input
+                    .read_into(self.position(first), bytemuck::cast_slice_mut(values));
+            }
             let (step, width) = (frames_in_cache(1), self.encoding.width);
             for (first, values) in (first..).step_by(step).zip(values.chunks_mut(step)) {
                 self.input.fill(self.position(first), values.len() * width, bytes)?;
@@ -91,6 +96,11 @@ impl Source for Packed {
     }
 }
 
+/// Whether samples are stored just as they are held in memory.
+fn is_native(encoding: Encoding, scale: Scale) -> bool {
+    cfg!(target_endian = "little") && encoding == Encoding::F64 && scale == Scale::NONE
+}
+
 /// Writes frame after frame, and returns how many values did not fit.
 pub fn write_frames(
     data: ArrayView2<f64>,
@@ -98,6 +108,9 @@ pub fn write_frames(
     scale: Scale,
     out: &mut impl Write,
 ) -> io::Result<usize> {
+    if let Some(values) = data.to_slice().filter(|_| is_native(encoding, scale)) {
+        return out.write_all(bytemuck::cast_slice(values)).map(|()| 0);
+    }
     let (mut bytes, mut misfits) = (Vec::new(), 0);
     each_run(data, |values| {
         bytes.resize(values.len() * encoding.width, 0);

@@ -205,7 +205,7 @@ pub(crate) fn read_table(path: &Path) -> io::Result<Table> {
 pub(crate) fn write_table(path: &Path, table: &Table, out: &mut File) -> io::Result<()> {
     match Format::for_table(path)? {
         Format::Npy => npy::write_table(table, out),
-        _ => text::write_table(table, delimiter(path), out),
+        _ => text::write_table(table, delimiter(path), true, out),
     }
 }
 

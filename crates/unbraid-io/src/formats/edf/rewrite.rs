@@ -4,13 +4,13 @@
 use std::fs::File;
 use std::io::{self, Seek, Write};
 
-use ndarray::{ArrayView2, s};
+use ndarray::ArrayView2;
 
 use super::calibration::Calibration;
 use super::header::RECORDS;
 use super::read::{Edf, READ_BYTES};
 use crate::binary::{Scale, nearest};
-use crate::source::{Notes, extents};
+use crate::source::{Notes, extent};
 
 pub fn rewrite(
     edf: &Edf,
@@ -27,8 +27,7 @@ pub fn rewrite(
         return Ok(true);
     }
     for &column in &overflowing {
-        let (signal, extent) =
-            (&edf.signals[column], extents(data.slice(s![.., column..=column]))[0]);
+        let (signal, extent) = (&edf.signals[column], extent(data.column(column)));
         let grid = signal.calibration.scale();
         widened[column] =
             Some(Calibration::covering(&signal.label, extent, grid, edf.header.encoding())?);

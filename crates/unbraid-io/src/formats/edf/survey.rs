@@ -14,6 +14,9 @@ use crate::source::{Notes, extents, frames_in_cache};
 /// Fetches some frames.
 pub type Fetch<'a> = dyn Fn(Range<usize>) -> io::Result<CowArray<'a, f64, Ix2>> + Sync + 'a;
 
+/// Changes in each block that are enough to tell their usual size.
+const SAMPLED_CHANGES: usize = 64;
+
 pub struct Survey {
     signals: Vec<Signal>,
     /// The runs of frames with a missing sample.
@@ -34,7 +37,7 @@ impl Signal {
         let is_off = |code: f64| (code - nearest(code) as f64).abs() > 1e-6;
         let grid = grid.filter(|grid| !values.iter().any(|&value| is_off(grid.stored(value))));
         let mut last = f64::NAN;
-        let changes = values.fold((0, 0), |(count, sum), &value| {
+        let changes = values.iter().take(SAMPLED_CHANGES).fold((0, 0), |(count, sum), &value| {
             let change = (value - std::mem::replace(&mut last, value)).abs();
             if change > 0.0 { (count + 1, sum + (change.to_bits() >> 52)) } else { (count, sum) }
         });
@@ -78,7 +81,7 @@ impl Survey {
         let signals =
             signals.map(|((values, extent), &grid)| Signal::of(values, extent, Some(grid)));
         let mut survey = Self { signals: signals.collect(), missing: Vec::new() };
-        if block.fold(false, |any, value| any | value.is_nan()) {
+        if !block.sum().is_finite() {
             let gaps = (start..)
                 .zip(block.rows())
                 .filter(|(_, row)| row.iter().any(|value| value.is_nan()));

@@ -141,13 +141,11 @@ fn write_fetched(
         for (column, calibration) in calibrations.iter().enumerate() {
             let scale = calibration.scale().expect("the calibration was checked");
             let (low, high) = calibration.digital;
-            values.clear();
-            block.column(column).for_each(|&value| {
-                values.push(if value.is_nan() {
-                    lowest as f64
-                } else {
-                    scale.stored(value).clamp(low, high)
-                });
+            let per_unit = scale.gain.recip();
+            values.resize(block.nrows(), 0.0);
+            ndarray::aview_mut1(&mut values).zip_mut_with(&block.column(column), |code, &value| {
+                let stored = ((value - scale.offset) * per_unit).clamp(low, high);
+                *code = if value.is_nan() { lowest as f64 } else { stored };
             });
             values.resize(records.len() * record_frames, values[values.len() - 1]);
             for (values, record) in values.chunks(record_frames).zip(bytes.chunks_mut(record_bytes))

@@ -42,13 +42,11 @@ fn parse(text: &[u8], layout: &Layout) -> io::Result<Table> {
     let pieces =
         if memchr::memchr(b'"', body).is_some() { vec![body] } else { pieces(body).collect() };
     let parse_all = |numeric: &[bool]| {
-        let mut whole = parse_piece(&[], layout, numeric).map_err(|(_, error)| error)?;
-        for part in parallel::map(&pieces, |piece| parse_piece(piece, layout, numeric)) {
-            whole.append(
-                part.map_err(|(cell, error)| invalid(format!("line {} {error}", line(cell))))?,
-            );
-        }
-        io::Result::Ok(whole)
+        let parts = parallel::map(&pieces, |piece| parse_piece(piece, layout, numeric));
+        let parts = parts.into_iter().collect::<Result<_, _>>();
+        parts
+            .map(|parts| Part::join(parts, numeric))
+            .map_err(|(row, error)| invalid(format!("line {} {error}", line(row))))
     };
     let mut numeric: Vec<bool> = layout.kinds.iter().map(|&kind| kind == Kind::Number).collect();
     let mut whole = parse_all(&numeric)?;
@@ -149,18 +147,27 @@ impl<'a> Part<'a> {
         Ok(())
     }
 
-    fn append(&mut self, next: Self) {
-        for (values, more) in self.columns.iter_mut().zip(next.columns) {
-            match (values, more) {
-                (Values::Numbers(values), Values::Numbers(more)) => values.extend(more),
-                (Values::Text(values), Values::Text(more)) => values.extend(more),
-                _ => unreachable!("every piece has the same kinds of column"),
+    fn join(parts: Vec<Self>, numeric: &[bool]) -> Self {
+        let mut strays = vec![None; numeric.len()];
+        let mut pieces: Vec<Vec<Values>> = numeric.iter().map(|_| Vec::new()).collect();
+        for part in parts {
+            pieces.iter_mut().zip(part.columns).for_each(|(pieces, values)| pieces.push(values));
+            for (stray, more) in strays.iter_mut().zip(part.strays) {
+                if let Some((cell, count)) = more {
+                    stray.get_or_insert((cell, 0)).1 += count;
+                }
             }
         }
-        for (stray, more) in self.strays.iter_mut().zip(next.strays) {
-            if let Some((cell, count)) = more {
-                stray.get_or_insert((cell, 0)).1 += count;
+        let columns = parallel::map(pieces.into_iter().zip(numeric), |(pieces, &numeric)| {
+            let (mut numbers, mut texts) = (Vec::new(), Vec::new());
+            for piece in pieces {
+                match piece {
+                    Values::Numbers(piece) => numbers.push(piece),
+                    Values::Text(piece) => texts.extend(piece),
+                }
             }
-        }
+            if numeric { Values::Numbers(numbers.concat()) } else { Values::Text(texts) }
+        });
+        Self { columns, strays }
     }
 }

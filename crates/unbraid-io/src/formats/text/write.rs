@@ -58,7 +58,12 @@ fn header<'a>(names: impl Iterator<Item = &'a str>, delimiter: u8) -> Vec<u8> {
     out
 }
 
-pub fn write_table(table: &Table, delimiter: u8, out: &mut File) -> io::Result<()> {
+pub fn write_table(
+    table: &Table,
+    delimiter: u8,
+    with_header: bool,
+    out: &mut (impl Write + Send),
+) -> io::Result<()> {
     let rows = table.rows();
     for column in &table.columns {
         let length = match &column.values {
@@ -67,7 +72,9 @@ pub fn write_table(table: &Table, delimiter: u8, out: &mut File) -> io::Result<(
         };
         ensure!(length == rows, "column {} has {length} rows, not {rows}", column.name);
     }
-    out.write_all(&header(table.columns.iter().map(|column| column.name.as_str()), delimiter))?;
+    if with_header {
+        out.write_all(&header(table.columns.iter().map(|column| column.name.as_str()), delimiter))?;
+    }
     let step = (PART_CELLS / table.columns.len().max(1)).max(1);
     let spell_part = |first: usize| {
         let mut out = Vec::new();
