@@ -21,17 +21,21 @@ if TYPE_CHECKING:
         UnbraidError,
     )
     from ._ica import ICA
+    from ._iva import IVA
     from ._load import load
+    from ._online import OnlineICA
     from ._recording import Annotation, Recording, read, write
 
 __all__ = [
     "ICA",
+    "IVA",
     "Annotation",
     "Classifier",
     "DataWarning",
     "DivergenceError",
     "FormatError",
     "InputError",
+    "OnlineICA",
     "ParameterError",
     "Recording",
     "UnbraidError",

@@ -1,50 +1,34 @@
-"""Channels by name, in recordings and data frames."""
+"""The channels of recordings and data frames, which have names."""
 
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from . import _core
 from ._arrays import column_names, matrix
 from ._recording import Recording, checked
 from ._types import Array
 
 
-def labels_of(X: Any) -> list[str] | None:
-    return checked(X).labels if isinstance(X, Recording) else column_names(X)
-
-
-def sensors_of(X: Any) -> list[str] | None:
-    """The labels of the channels that are measured, which leaves out times and triggers."""
-    if (labels := labels_of(X)) is None:
-        return None
-    roles = checked(X).roles if isinstance(X, Recording) else map(_core.role, labels)
-    return [label for label, role in zip(labels, roles, strict=True) if role in ("sensor", "audio")]
-
-
-def samples_of(X: Any, wanted: list[str] | None) -> Array:
-    """The channels with the `wanted` labels if both sides have names, and otherwise all."""
+def head_of(X: Any) -> Recording | None:
+    """A recording with the labels and roles of `X`, or None if it has no names."""
     if isinstance(X, Recording):
-        X = checked(X)
-        columns = _core.columns(X.labels, sensors_of(X) or [] if wanted is None else wanted)
-        # A run of neighbours, the usual case, needs no copy.
-        if columns and columns == list(range(columns[0], columns[-1] + 1)):
-            return X.data[:, columns[0] : columns[-1] + 1]
-        return matrix(X.data[:, columns])
-    labels = column_names(X)
-    if labels is None or wanted is None or labels == wanted:
-        return matrix(X)
-    return matrix(getattr(X, "iloc", X)[:, _core.columns(labels, wanted)])
+        return checked(X)
+    names = column_names(X)
+    return None if names is None else Recording(np.empty((0, len(names))), labels=names)
 
 
-def with_samples(X: Any, wanted: list[str] | None, samples: Array) -> Any:
-    """A copy of `X`, of the same type, with the channels that `samples_of` takes replaced."""
-    if (labels := labels_of(X)) is None:
-        return samples
-    if wanted is None:
-        wanted = (sensors_of(X) or []) if isinstance(X, Recording) else labels
-    columns = _core.columns(labels, wanted)
+def take(X: Any, columns: list[int]) -> Array:
+    """Some channels of a recording or data frame."""
+    # A run of neighbours, the usual case, needs no copy.
+    run = bool(columns) and columns == list(range(columns[0], columns[-1] + 1))
+    which = slice(columns[0], columns[-1] + 1) if run else columns
+    table = checked(X).data if isinstance(X, Recording) else getattr(X, "iloc", X)
+    return matrix(table[:, which])
+
+
+def put(X: Any, columns: list[int], samples: Array) -> Any:
+    """A copy of a recording or data frame, with some channels replaced."""
     if isinstance(X, Recording):
         data = np.array(X.data, dtype=samples.dtype)
         data[:, columns] = samples
@@ -53,4 +37,4 @@ def with_samples(X: Any, wanted: list[str] | None, samples: Array) -> Any:
         X = X.copy()
         X.isetitem(columns, samples)
         return X
-    return X.with_columns(**{labels[n]: new for n, new in zip(columns, samples.T, strict=True)})
+    return X.with_columns(**{X.columns[n]: new for n, new in zip(columns, samples.T, strict=True)})

@@ -16,7 +16,11 @@ def examples(X: Any) -> tuple[str, Any]:
     """The name of the form that `X` has, and its content in that form."""
     if not is_borrowable(X):
         if (names := column_names(X)) is not None:
-            series = [column for _, column in X.items()] if hasattr(X, "items") else [X[n] for n in names]
+            series = (
+                [column for _, column in X.items()]
+                if hasattr(X, "items")
+                else [X[n] for n in names]
+            )
             return "table", list(zip(names, map(_cells, series), strict=True))
         if _is_ragged(X):
             if isinstance(X[0], Recording):

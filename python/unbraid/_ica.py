@@ -1,13 +1,16 @@
 """Independent component analysis."""
 
 from collections.abc import Iterable
-from typing import Any, Literal
+from typing import Any, Literal, cast
+
+from numpy.typing import ArrayLike
 
 from . import _core
-from ._arrays import matrix
-from ._channels import with_samples
-from ._separator import Separator
-from ._types import Array, Observer, Seed
+from ._arrays import floats, matrix
+from ._channels import head_of, take
+from ._errors import ParameterError
+from ._separator import Separator, numbers
+from ._types import Array, Band, Observer, Seed
 
 
 class ICA(Separator):
@@ -29,6 +32,8 @@ class ICA(Separator):
         One seed gives the same result for any number of threads.
     rate : float, optional
         Samples per second, for data that does not say. It tells what counts as drift or a blink.
+    band : (low, high), optional
+        A zero-phase filter in hertz, for the fit and for the sources. Either edge may be None.
     max_iter : int, optional
     tol : float, optional
         When to stop; each method has its own measure and default.
@@ -69,6 +74,7 @@ class ICA(Separator):
         random_state: Seed = 0,
         *,
         rate: float | None = None,
+        band: Band | None = None,
         max_iter: int | None = None,
         tol: float | None = None,
         n_jobs: int | None = None,
@@ -78,6 +84,7 @@ class ICA(Separator):
         self.method = method
         self.random_state = random_state
         self.rate = rate
+        self.band = band
         self.max_iter = max_iter
         self.tol = tol
         self.n_jobs = n_jobs
@@ -85,28 +92,69 @@ class ICA(Separator):
 
     def fit(self, X: Any, y: object = None) -> "ICA":
         """Find the unmixing of `X`; `y` is ignored."""
-        samples, labels = self._first_samples(X)
-        self._adopt(_core.Separator.fit(self, samples, self._rate(X)))
+        self._adopt(_core.Separator.fit_ica(self, *self._first_samples(X)))
         self._tell(self.notes_, self.converged_)
         return self
 
     def transform(self, X: Any) -> Array:
         """The sources, as (samples, components). A missing sample is missing in all of them."""
         model: _core.Separator = self._fitted()
-        return model.sources(self, self._samples(X))
+        return model.sources(self, self._samples(X), self._rate(X))
 
     def inverse_transform(self, X: Any) -> Array:
         """The channels that these sources add up to."""
         model: _core.Separator = self._fitted()
         return model.mix(self, matrix(X, "(samples, components)"))
 
-    def remove(self, X: Any, components: Iterable[int] = ()) -> Any:
+    def remove(
+        self,
+        X: Any,
+        components: int | Iterable[int] = (),
+        *,
+        like: str | ArrayLike | None = None,
+        blinks: bool = False,
+    ) -> Any:
+        """`X` less what some components add to it, in the same form and unfiltered.
+
+        The components are those given by number, by `find_like` and by `find_blinks`, together.
+        With none the data comes back unchanged, as do the channels that were not fitted.
+        """
         model: _core.Separator = self._fitted()
-        return with_samples(X, self._labels(), model.remove(self, self._samples(X), list(components)))
+        components = numbers(components)
+        components += [] if like is None else self.find_like(X, like)
+        components += self.find_blinks(X) if blinks else []
+        return self._restored(X, model.remove(self, self._samples(X), components))
 
-    def _adopt(self, model: _core.Separator) -> None:
-        vars(self).update(model.attributes(), _model=model)
+    def find_like(self, X: Any, reference: str | ArrayLike) -> list[int]:
+        """The components that follow a reference, such as an EOG or ECG, best first.
 
-    @property
-    def _n_features_out(self) -> int:
-        return self.n_components_
+        The reference is the label of any channel of `X`, or a signal as long as `X`.
+        """
+        model: _core.Separator = self._fitted()
+        samples = self._samples(X)
+        if isinstance(reference, str):
+            if (head := head_of(X)) is None:
+                raise ParameterError("an array has no labels; pass the reference's samples instead")
+            reference = take(X, _core.columns(head.labels, [reference]))[:, 0]
+        if (signal := floats(reference)).ndim != 1:
+            raise ParameterError("the reference must be one label or one signal, such as X[:, 0]")
+        return model.most_like(self, samples, signal.astype(samples.dtype, copy=False))
+
+    def find_blinks(self, X: Any) -> list[int]:
+        """The components that hold eye blinks, if there are any. No EOG channel is needed."""
+        model: _core.Separator = self._fitted()
+        head = head_of(X)
+        labels = (
+            model.labels or [] if head is None else [head.labels[n] for n in model.columns(head)]
+        )
+        return model.blinks(self, self._samples(X), self._rate(X), labels)
+
+    def _adopt(self, model: Any) -> None:
+        super()._adopt(model)
+        vars(self).update(model.attributes(), n_components_=self._n_features_out)
+
+    @classmethod
+    def _wrap(cls, model: _core.Separator) -> "ICA":
+        self = cls(method=cast(Any, model.method), rate=model.rate, band=model.band)
+        self._adopt(model)
+        return self

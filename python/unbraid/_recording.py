@@ -64,7 +64,9 @@ class Recording:
         samples, channels = self.data.shape
         rate = "an unknown rate" if self.rate is None else f"{self.rate:g} Hz"
         marks = len(self.annotations)
-        return f"<Recording: {samples} samples of {channels} channels at {rate}, {marks} annotations>"
+        return (
+            f"<Recording: {samples} samples of {channels} channels at {rate}, {marks} annotations>"
+        )
 
     def pick(self, labels: Sequence[str]) -> "Recording":
         """A copy with these channels. Letter case and padding dots need not match."""
@@ -86,20 +88,19 @@ def checked(recording: Recording) -> Recording:
     return replace(recording)
 
 
-def read(path: Path | Iterable[Path], *, rate: float | None = None) -> Recording:
+def read(
+    path: Path | Iterable[Path], *, rate: float | None = None, label_files: bool = False
+) -> Recording:
     """Read a recording, in the format that its extension names.
 
     Several files, such as one for each microphone, are read side by side as one recording. `rate`
-    gives the samples per second where the file does not.
+    gives the samples per second where the file does not. With `label_files`, annotations also come
+    from a CSV or Audacity label file beside the recording.
     """
-    return read_with(path, rate, label_files=False)
-
-
-def read_with(path: Path | Iterable[Path], rate: float | None, *, label_files: bool) -> Recording:
     paths = [path] if isinstance(path, str | os.PathLike) else list(path)
     fields, notes = _core.read(paths, rate, label_files)
     for note in notes:
-        warnings.warn(note, DataWarning, stacklevel=3)
+        warnings.warn(note, DataWarning, stacklevel=2)
     return Recording(**fields)
 
 

@@ -1,13 +1,17 @@
 """What the estimators that separate have in common."""
 
+import warnings
+from collections.abc import Iterable
+from operator import index
 from typing import Any
 
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
-from ._arrays import is_borrowable
-from ._channels import samples_of, sensors_of
-from ._errors import InputError
+from . import _core
+from ._arrays import is_borrowable, matrix
+from ._channels import head_of, put, take
+from ._errors import DataWarning, InputError, ParameterError
 from ._estimator import Estimator
 from ._recording import Recording
 from ._types import Array
@@ -16,27 +20,45 @@ from ._types import Array
 class Separator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     rate: float | None
 
-    def _first_samples(self, X: Any) -> tuple[Array, list[str] | None]:
-        """The channels of `X` that a new fit takes, and their labels."""
+    def _first_samples(self, X: Any) -> tuple[Array, float | None, list[str] | None]:
+        """The channels of `X` that a new fit takes, with their rate and labels."""
         self._forget()
-        labels = sensors_of(X)
-        samples = samples_of(X, labels)
+        if (head := head_of(X)) is None:
+            samples, labels = matrix(X), None
+        else:
+            measured = [role in ("sensor", "audio") for role in head.roles]
+            columns = [n for n in range(len(measured)) if measured[n]]
+            samples, labels = take(X, columns), [head.labels[n] for n in columns]
+            if not all(measured) and not isinstance(X, Recording):
+                others = ", ".join(label for n, label in enumerate(head.labels) if not measured[n])
+                note = (
+                    f"columns left out as times or triggers: {others}; rename any that is a sensor"
+                )
+                warnings.warn(note, DataWarning, stacklevel=3)
         if samples.shape[1] == 1:
             raise InputError("X has 1 feature(s), but separation needs at least 2 channels")
-        if not len(samples):
-            raise InputError(f"X has no samples (shape={samples.shape})")
-        self._set_columns(samples.shape[1], labels)
-        return samples, labels
+        return samples, self._rate(X), labels
+
+    def _adopt(self, model: _core.Separator | _core.Stream) -> None:
+        self._model = model
+        self._n_features_out, channels = model.shape
+        self._set_columns(channels, model.labels)
+
+    def _columns(self, X: Any) -> list[int] | None:
+        """The places of the model's channels in `X`, if it has names."""
+        return None if (head := head_of(X)) is None else self._fitted().columns(head)
 
     def _samples(self, X: Any) -> Array:
-        """The channels of `X` that the model was fitted on."""
+        """The channels of `X` that the model takes."""
         if not (is_borrowable(X) and X.ndim == 2):
-            X = samples_of(X, self._labels())
+            X = matrix(X) if (columns := self._columns(X)) is None else take(X, columns)
         self._check_width(X.shape[1])
         return X  # type: ignore[no-any-return]
 
-    def _labels(self) -> list[str] | None:
-        return list(self.feature_names_in_) if hasattr(self, "feature_names_in_") else None
+    def _restored(self, X: Any, samples: Array) -> Any:
+        """New `samples` for the model's channels, in the form of `X` and with its other channels."""
+        columns = None if is_borrowable(X) else self._columns(X)
+        return samples if columns is None else put(X, columns, samples)
 
     def _rate(self, X: Any) -> float | None:
         return X.rate if isinstance(X, Recording) and X.rate is not None else self.rate
@@ -46,3 +68,11 @@ class Separator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         tags.input_tags.allow_nan = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def numbers(components: int | Iterable[int]) -> list[int]:
+    """One component number, or several, as a list."""
+    listed = list(components) if isinstance(components, Iterable) else [components]
+    if any(isinstance(number, bool) or index(number) < 0 for number in listed):
+        raise ParameterError(f"components are numbered from 0, not {components!r}")
+    return listed

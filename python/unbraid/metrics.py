@@ -58,7 +58,10 @@ def independence(unmixing: ArrayLike, outputs: ArrayLike) -> float:
 def _doubles(values: Any, *shape: int | None) -> Array:
     """The values as float64, in a shape where None stands for any length."""
     array = floats(values).astype(np.float64, copy=False)
-    fits = (found > 0 and wanted in (None, found) for wanted, found in zip(shape, array.shape, strict=False))
+    fits = (
+        found > 0 and wanted in (None, found)
+        for wanted, found in zip(shape, array.shape, strict=False)
+    )
     if array.ndim != len(shape) or not all(fits):
         wanted = ", ".join("any" if length is None else str(length) for length in shape)
         raise InputError(f"expected an array of shape ({wanted}), not {array.shape}")

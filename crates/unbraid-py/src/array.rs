@@ -1,7 +1,7 @@
 //! NumPy's arrays, borrowed in either precision and any memory order.
 
-use ndarray::Dimension;
-use numpy::PyReadonlyArray;
+use ndarray::{Array2, Dimension, Ix2};
+use numpy::{IntoPyArray, PyReadonlyArray};
 use pyo3::prelude::*;
 
 pub enum Floats<'py, D: Dimension> {
@@ -18,6 +18,27 @@ impl<'a, 'py, D: Dimension> FromPyObject<'a, 'py> for Floats<'py, D> {
             Ok(doubles) => Self::F64(doubles),
             Err(_) => Self::F32(array.extract()?),
         })
+    }
+}
+
+impl Floats<'_, Ix2> {
+    /// A copy in double precision.
+    pub fn doubles(&self) -> Array2<f64> {
+        match self {
+            Self::F32(array) => array.as_array().mapv(f64::from),
+            Self::F64(array) => array.as_array().to_owned(),
+        }
+    }
+
+    pub fn in_this_precision<'py>(
+        &self,
+        py: Python<'py>,
+        result: Array2<f64>,
+    ) -> Bound<'py, PyAny> {
+        match self {
+            Self::F32(_) => result.mapv(|value| value as f32).into_pyarray(py).into_any(),
+            Self::F64(_) => result.into_pyarray(py).into_any(),
+        }
     }
 }
 

@@ -10,6 +10,7 @@ mod model;
 mod recording;
 mod separator;
 mod settings;
+mod stream;
 mod work;
 
 use pyo3::prelude::*;
@@ -28,6 +29,7 @@ mod _core {
         model::{from_bytes, load, save},
         recording::{columns, read, role, write},
         separator::Separator,
+        stream::Stream,
     };
 
     #[pymodule_export]

@@ -8,10 +8,14 @@ use unbraid_io::{Model, Outputs};
 
 use crate::classifier::Predictor;
 use crate::error::Result;
+use crate::separator::Separator;
+use crate::stream::Stream;
 
 fn wrapped(py: Python, model: Model) -> Result<Py<PyAny>> {
     Ok(match model {
         Model::Classifier(predictor) => Predictor(predictor).into_py_any(py),
+        Model::Separation(separator) => Separator(separator).into_py_any(py),
+        Model::Online(stream) => Stream(stream).into_py_any(py),
     }?)
 }
 

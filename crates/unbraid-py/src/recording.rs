@@ -2,13 +2,13 @@
 
 use std::path::PathBuf;
 
-use ndarray::{Array2, ArrayView2, Ix2};
+use ndarray::{Array2, Ix2};
 use numpy::{IntoPyArray, PyArray2};
 use pyo3::prelude::*;
-use unbraid::{Annotation, Channel, Error::Parameter, Recording, Role, Sample};
+use unbraid::{Annotation, Channel, Error::Parameter, Recording, Role};
 use unbraid_io::Reader;
 
-use crate::array::{Floats, with_view};
+use crate::array::Floats;
 use crate::error::Result;
 
 const ROLES: [(&str, Role); 4] = [
@@ -21,7 +21,7 @@ const ROLES: [(&str, Role); 4] = [
 /// Python's `Recording`, with its samples borrowed.
 #[derive(FromPyObject)]
 pub struct Borrowed<'py> {
-    pub data: Floats<'py, Ix2>,
+    data: Floats<'py, Ix2>,
     rate: Option<f64>,
     labels: Vec<String>,
     units: Vec<String>,
@@ -61,10 +61,7 @@ impl Borrowed<'_> {
 
     /// A copy of the whole recording.
     pub fn copied(&self) -> Result<Recording> {
-        fn doubles<T: Sample>(data: ArrayView2<T>) -> Array2<f64> {
-            data.mapv(Into::into)
-        }
-        Ok(Recording { data: with_view!(self.data, |data| doubles(data)), ..self.head()? })
+        Ok(Recording { data: self.data.doubles(), ..self.head()? })
     }
 }
 

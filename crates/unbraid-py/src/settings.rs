@@ -7,6 +7,7 @@ use pyo3::conversion::FromPyObjectOwned;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::PyString;
+use unbraid::dsp::Band;
 use unbraid::kernel::parallel;
 
 use crate::error::Result;
@@ -45,6 +46,12 @@ impl<'py> Settings<'py> {
     pub fn choice<T: FromStr<Err = unbraid::Error>>(&self, name: &str) -> Result<T> {
         let parsed = self.get::<String>(name, "a string")?.parse();
         Ok(parsed.map_err(|error| unbraid::Error::Parameter(format!("{name}: {error}")))?)
+    }
+
+    pub fn band(&self) -> Result<Option<Band>> {
+        let edges: Option<[Option<f64>; 2]> =
+            self.get("band", "(low, high) in hertz, either of them None")?;
+        Ok(edges.map(|[low, high]| Band { low, high }))
     }
 
     pub fn seed(&self) -> Result<u64> {
