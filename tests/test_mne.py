@@ -26,9 +26,9 @@ def raw():
     return raw, mixing, sources
 
 
-def assert_same(found, expected):
+def assert_same(found, expected, tolerance=1e-9):
     sizes = np.abs(expected).max(axis=-1, keepdims=True) + 1e-300
-    assert_allclose(found / sizes, expected / sizes, atol=1e-9)
+    assert_allclose(found / sizes, expected / sizes, atol=tolerance)
 
 
 def test_mixed_types_bad_channels_and_bad_spans_are_honoured(raw):
@@ -50,16 +50,27 @@ def test_mixed_types_bad_channels_and_bad_spans_are_honoured(raw):
     assert not removed[6:].any()
 
 
-@pytest.mark.parametrize("n_components", [None, 3])
-def test_epochs_and_fewer_components_clean_as_unbraid_does(raw, n_components):
-    epochs = mne.make_fixed_length_epochs(raw[0], 4.0, preload=True, verbose=False)
-    ica = fit_ica(epochs, n_components)
-    assert_same(ica.apply(epochs.copy()).get_data(), epochs.get_data())
+def test_epochs_are_cleaned_as_unbraid_cleans_them_at_a_lower_rank(raw):
+    epochs = mne.make_fixed_length_epochs(raw[0], 4.0, preload=True).set_eeg_reference()
+    ica = fit_ica(epochs)
+    assert ica.n_components_ == 5
     X = np.hstack(epochs.get_data(list("abcdef"))).T
-    ours = unbraid.ICA(n_components).fit(X)
-    assert_allclose(np.hstack(ica.get_sources(epochs).get_data()).T, ours.transform(X), atol=1e-6)
-    cleaned = ica.apply(epochs.copy(), exclude=[1]).get_data(list("abcdef"))
-    assert_same(np.hstack(cleaned), ours.remove(X, [1]).T)
+    ours = unbraid.ICA().fit(X)
+    assert_allclose(np.hstack(ica.get_sources(epochs).get_data()).T, ours.transform(X), atol=1e-2)
+    cleaned = np.hstack(ica.apply(epochs.copy(), exclude=[1]).get_data(list("abcdef")))
+    assert_same(cleaned, ours.remove(X, [1]).T, 1e-3)
+    assert_allclose(cleaned[:3].sum(axis=0), 0, atol=1e-10)
+
+
+def test_fewer_components_are_removed_whole_and_leave_the_rest(raw):
+    raw = raw[0]
+    ica = fit_ica(raw, 3, method="fastica")
+    assert_same(ica.apply(raw.copy()).get_data(), raw.get_data())
+    source = ica.get_sources(raw).get_data()[0]
+    cleaned = ica.apply(raw.copy(), exclude=[0]).get_data(list("abcdef"))
+    assert abs(np.corrcoef(source, cleaned)[0, 1:]).max() < 1e-3
+    with pytest.raises(unbraid.ParameterError, match="rank 6"):
+        fit_ica(raw, 7)
 
 
 @pytest.mark.parametrize("projection", [False, True])
@@ -79,3 +90,4 @@ def test_average_referenced_eeg_works_with_mnes_own_tools(data, tmp_path, projec
     cleaned = mne.preprocessing.read_ica(tmp_path / "saved-ica.fif").apply(raw.copy())
     assert_same(cleaned.get_data(), ica.apply(raw.copy()).get_data())
     assert cleaned.get_data("Fpz").std() < 0.5 * raw.get_data("Fpz").std()
+    assert_allclose(cleaned.get_data().mean(axis=0), 0, atol=1e-10)

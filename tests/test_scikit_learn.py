@@ -17,7 +17,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::unbraid.DataWarning")
 
 
 @parametrize_with_checks([unbraid.ICA(), unbraid.OnlineICA(), unbraid.Classifier()])
-def test_estimator_checks(estimator, check):
+def test_estimator_checks(estimator, check, monkeypatch):
+    monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # One check skips itself without this.
     check(estimator)
 
 

@@ -151,7 +151,7 @@ class ICA(Separator):
 
     def _adopt(self, model: Any) -> None:
         super()._adopt(model)
-        vars(self).update(model.attributes(), n_components_=self._n_features_out)
+        self.__dict__.update(model.attributes(), n_components_=self._n_features_out)
 
     @classmethod
     def _wrap(cls, model: _core.Separator) -> "ICA":

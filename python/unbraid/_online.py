@@ -88,7 +88,7 @@ class OnlineICA(Separator):
         return self._restored(X, self._model.process(self, samples, numbers(remove)))
 
     def transform(self, X: Any) -> Array:
-        """The sources by the present matrix, without learning. A `band` is applied with zero phase."""
+        """The sources by the present matrix, without learning; a `band` has zero phase here."""
         return self._stream().frozen().sources(self, self._samples(X), self._rate(X))
 
     def inverse_transform(self, X: Any) -> Array:

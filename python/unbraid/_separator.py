@@ -56,7 +56,7 @@ class Separator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         return X  # type: ignore[no-any-return]
 
     def _restored(self, X: Any, samples: Array) -> Any:
-        """New `samples` for the model's channels, in the form of `X` and with its other channels."""
+        """New `samples` for the model's channels, in the form of `X` and with its others."""
         columns = None if is_borrowable(X) else self._columns(X)
         return samples if columns is None else put(X, columns, samples)
 

@@ -1,5 +1,6 @@
 """Fits for MNE-Python. Needs the ``mne`` extra."""
 
+import warnings
 from typing import Any
 
 import mne
@@ -54,12 +55,8 @@ def fit_ica(
     ica.info, ica.ch_names = info, info.ch_names
     ica.current_fit, ica.reject_ = ("raw", None) if raw else ("epochs", inst.reject)
     ica._compute_pre_whitener(data if present.all() else data[:, present])
-    data = ica._do_proj(data)
-    fitted = ICA(n_components, **settings).fit(data.T)
-
-    scale = ica.pre_whitener_
-    _set_matrices(ica, fitted.components_ * scale.T, fitted.mixing_ / scale)
-    ica.pca_mean_ = fitted.mean_ / scale[:, 0]
+    fitted, mixing, ica.pca_mean_ = _fit(ica._pre_whiten(data).T, n_components, settings)
+    _set_matrices(ica, mixing)
     ica.n_components, ica.n_iter_, ica.n_samples_ = n_components, fitted.n_iter_, int(present.sum())
     ica._update_ica_names()
     return ica
@@ -73,15 +70,30 @@ def _picked(info: mne.Info, picks: Any) -> mne.Info:
     return picked
 
 
-def _set_matrices(ica: mne.preprocessing.ICA, unmixing: Array, mixing: Array) -> None:
-    """Store an unmixing as MNE does: square, on the first rows of an orthonormal basis.
+def _fit(X: Array, n_components: int | None, settings: dict[str, Any]) -> tuple[ICA, Array, Array]:
+    """The fit, with its mixing matrix and mean for the channels of `X`."""
+    if isinstance(n_components, int | np.integer) and n_components > 1:
+        # MNE can only hold a reduction that is orthogonal in its own scaling of the channels. One
+        # FastICA step gives a square root of their covariance, free of drift and bursts.
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            probe = ICA(**settings | {"method": "fastica", "max_iter": 1}).fit(X)
+        if n_components < probe.rank_:
+            axes = np.linalg.svd(probe.mixing_)[0][:, :n_components]
+            fitted = ICA(**settings).fit(X @ axes)
+            return fitted, axes @ fitted.mixing_, probe.mean_
+    fitted = ICA(n_components, **settings).fit(X)
+    return fitted, fitted.mixing_, fitted.mean_
+
+
+def _set_matrices(ica: mne.preprocessing.ICA, mixing: Array) -> None:
+    """Store a mixing as MNE does: square, on the first rows of an orthonormal basis.
 
     The other rows complete the basis, so that whatever the components do not cover passes through
     ``apply`` unchanged.
     """
-    count, channels = unmixing.shape
-    left, gains, basis = np.linalg.svd(unmixing)
-    ica.n_components_, ica.pca_components_ = count, basis
-    ica.pca_explained_variance_ = np.pad(gains**-2.0, (0, channels - count))
-    ica.unmixing_matrix_ = left * gains
-    ica.mixing_matrix_ = np.linalg.inv(ica.unmixing_matrix_)
+    channels, count = mixing.shape
+    basis, gains, rotation = np.linalg.svd(mixing)
+    ica.n_components_, ica.pca_components_ = count, basis.T
+    ica.pca_explained_variance_ = np.pad(gains**2, (0, channels - count))
+    ica.mixing_matrix_, ica.unmixing_matrix_ = gains[:, None] * rotation, rotation.T / gains
