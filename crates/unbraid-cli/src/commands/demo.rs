@@ -6,16 +6,21 @@ use std::time::Instant;
 use anyhow::Result;
 use serde_json::json;
 use unbraid::Recording;
+use unbraid::detect::{Annotated, Detection, Score, signals};
 use unbraid::separate::signals::{Mixture, RATE};
 use unbraid::separate::{Ica, metrics};
 use unbraid_io::Outputs;
 
+use super::events::report::{Judged, figures};
 use crate::console::Console;
-use crate::report;
+use crate::report::{self, Page};
 
 const SAMPLES: usize = 24_000;
+/// The made-up subjects that the detector is trained on, and the seconds of each recording.
+const SUBJECTS: u64 = 3;
+const SECONDS: f64 = 240.0;
 
-/// Separate built-in signals, and write a report
+/// Separate built-in signals, learn to find a rare event in others, and write a report
 #[derive(clap::Args)]
 pub struct Demo {
     /// Where to write the report
@@ -37,7 +42,7 @@ impl Demo {
         let seconds = started.elapsed().as_secs_f64();
         let (before, after) =
             (metrics::cross_talk(&mixture.mixing), mixture.cross_talk(&unmixing.matrix));
-        let page = report::separation(&report::Separated {
+        let mut page = report::separation(&report::Separated {
             name: "eight built-in signals",
             method: "auto",
             sources: unmixing.sources(mixture.channels.view())?.view(),
@@ -47,12 +52,51 @@ impl Demo {
             fitted_here: true,
             notes: &unmixing.diagnostics.notes,
         });
+        let (score, training) = self.detect(&mut page, console)?;
         outputs.write_bytes(&self.report, page.render())?;
         outputs.commit()?;
         let report = self.report.display().to_string();
-        console.result(
-            format_args!("Separated 8 mixed signals in {:.0} ms: cross-talk error {before:.1} before, {after:.3} after (0 is perfect)\nReport: {report}", seconds * 1e3),
-            &json!({ "cross_talk": after, "cross_talk_before": before, "seconds": seconds, "report": report }),
-        )
+        let text = format!(
+            "Separated 8 mixed signals in {:.0} ms: cross-talk error {before:.1} before, {after:.3} after (0 is perfect)\n\
+             Learned a rare heartbeat from {SUBJECTS} noisy subjects in {training:.1} s: in a new one, found {} of {} with {} false alarms\n\
+             Report: {report}",
+            seconds * 1e3,
+            score.found,
+            score.found + score.missed,
+            score.false_alarms
+        );
+        let detection = figures(&score, json!({ "training_seconds": training }));
+        let json = json!({
+            "cross_talk": after, "cross_talk_before": before, "seconds": seconds,
+            "detection": detection, "report": report,
+        });
+        console.result(text, &json)
+    }
+
+    /// Trains a detector with separation, tries it on another subject, and adds that to the page.
+    /// Returns its score and the seconds that training took.
+    fn detect(&self, page: &mut Page, console: &Console) -> Result<(Score, f64)> {
+        let subject = |n: u64| signals::heartbeats(SECONDS, self.seed.wrapping_add(n));
+        let (known, new) = (Vec::from_iter((1..=SUBJECTS).map(subject)), subject(0));
+        let known: Vec<_> =
+            known.iter().map(|recording| Annotated { name: "known", recording }).collect();
+        let events = vec![signals::RARE.into()];
+        let detection =
+            Detection { events, separate: true, seed: self.seed, ..Detection::default() };
+        let started = Instant::now();
+        let detector = console.watch(|progress| detection.fit(&known, progress))?.detector;
+        let seconds = started.elapsed().as_secs_f64();
+        let outcomes = [console.watch(|progress| detector.evaluate(&new, None, progress))?];
+
+        page.heading("From separation to detection").text(format!(
+            "Four leads mix a heartbeat with muscle noise, hum and drift, and about one beat in \
+             fifteen is early and wide. A detector separates each recording and learns those beats \
+             from {SUBJECTS} annotated subjects, as `unbraid train --event {} --separate` does.",
+            signals::RARE
+        ));
+        let (method, recordings) =
+            ("On a new subject", &[Annotated { name: "new", recording: &new }]);
+        Judged { method, recordings, outcomes: &outcomes, notes: &[] }.add_to(page);
+        Ok((outcomes[0][0].score(), seconds))
     }
 }

@@ -4,34 +4,42 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use unbraid::learn::metrics::Scores;
-use unbraid_io::Outputs;
+use unbraid_io::{Model, Outputs};
 
+use super::events::{Events, Trial};
 use super::learning::report::{self, Judged};
 use super::learning::{Columns, Dataset, Options, load_classifier};
 use crate::console::Console;
 
-/// Measure how well classes can be learned, by cross-validation; or test a saved model
+/// Measure how well classes or events can be learned, by cross-validation; or test a saved model
 #[derive(clap::Args)]
 pub struct Evaluate {
-    /// Tables; a folder with a folder of clips for each class; or a table of paths and labels
+    /// Tables; a folder with a folder of clips for each class; or a table of paths and labels;
+    /// or, with --event, annotated recordings
     #[arg(required = true)]
     data: Vec<PathBuf>,
     /// Test this model on the data, and train nothing
-    #[arg(long, value_name = "MODEL", conflicts_with_all = ["group", "folds", "Options"])]
+    #[arg(long, value_name = "MODEL", conflicts_with_all = ["group", "folds", "Options", "event"])]
     model: Option<PathBuf>,
     #[command(flatten)]
     columns: Columns,
     /// Keep rows with the same value in this column, such as a patient, in one fold
-    #[arg(long, value_name = "COLUMN")]
+    #[arg(long, value_name = "COLUMN", conflicts_with = "event")]
     group: Option<String>,
-    /// The number of folds, if there are that many groups
+    /// The number of folds, if there are that many groups or recordings
     #[arg(long, default_value_t = 5, value_name = "N", value_parser = clap::value_parser!(u16).range(2..))]
     folds: u16,
-    /// Write a page with the learning, precision-recall and calibration curves
+    /// Write a page with the learning, precision-recall and calibration curves, or with a
+    /// detector's misses and false alarms
     #[arg(long, value_name = "R.html")]
     report: Option<PathBuf>,
     #[command(flatten)]
     options: Options,
+    #[command(flatten)]
+    events: Events,
+    /// How far a detection may lie from its annotation [default: from the window]
+    #[arg(long, value_name = "SECONDS")]
+    tolerance: Option<f64>,
 }
 
 #[derive(serde::Serialize)]
@@ -45,6 +53,19 @@ struct Outcome<'a> {
 
 impl Evaluate {
     pub fn run(self, console: &Console) -> Result<()> {
+        let detector = match self.model.as_deref().map(unbraid_io::load).transpose()? {
+            Some(Model::Detector(detector)) => self.model.as_deref().zip(Some(detector)),
+            _ => None,
+        };
+        if detector.is_some() || self.events.are_wanted()? {
+            let (folds, report) = (self.folds.into(), self.report.as_deref());
+            let trial = Trial { model: detector, folds, tolerance: self.tolerance, report };
+            return self.events.evaluate(&self.data, &trial, &self.options, console);
+        }
+        anyhow::ensure!(
+            self.tolerance.is_none(),
+            "--tolerance is for events in recordings; name one (--event NAME)"
+        );
         let model = self.model.as_deref().map(load_classifier).transpose()?;
         let (dataset, truth) =
             Dataset::labelled(&self.data, &self.columns, self.group.as_deref(), model.as_ref())?;

@@ -3,7 +3,9 @@
 mod clean;
 mod convert;
 mod demo;
+mod detect;
 mod evaluate;
+mod events;
 mod features;
 mod info;
 mod learning;
@@ -26,6 +28,7 @@ pub enum Command {
     Train(train::Train),
     Evaluate(evaluate::Evaluate),
     Predict(predict::Predict),
+    Detect(detect::Detect),
     Info(info::Info),
     Convert(convert::Convert),
     Reproduce(reproduce::Reproduce),
@@ -43,6 +46,7 @@ impl Command {
             Self::Evaluate(command) => command.run(console),
             Self::Predict(command) => command.run(console),
             Self::Reproduce(command) => command.run(console),
+            Self::Detect(command) => command.run(console),
             Self::Info(command) => command.run(console),
             Self::Convert(command) => command.run(console),
         }

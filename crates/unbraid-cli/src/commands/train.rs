@@ -6,14 +6,16 @@ use anyhow::{Context, Result};
 use serde_json::json;
 use unbraid_io::{Model, Outputs};
 
+use super::events::Events;
 use super::learning::report::aligned;
 use super::learning::{Columns, Dataset, Options};
 use crate::console::Console;
 
-/// Learn classes from a table or from sound clips
+/// Learn classes from a table or from sound clips, or events from annotated recordings
 #[derive(clap::Args)]
 pub struct Train {
-    /// Tables; a folder with a folder of clips for each class; or a table of paths and labels
+    /// Tables; a folder with a folder of clips for each class; or a table of paths and labels;
+    /// or, with --event, annotated recordings
     #[arg(required = true)]
     data: Vec<PathBuf>,
     /// The model to write
@@ -23,10 +25,15 @@ pub struct Train {
     columns: Columns,
     #[command(flatten)]
     options: Options,
+    #[command(flatten)]
+    events: Events,
 }
 
 impl Train {
     pub fn run(self, console: &Console) -> Result<()> {
+        if self.events.are_wanted()? {
+            return self.events.train(&self.data, &self.output, &self.options, console);
+        }
         let (dataset, labels) = Dataset::labelled(&self.data, &self.columns, None, None)?;
         let mut outputs = Outputs::protecting(&dataset.files);
         outputs.reserve(&self.output)?;

@@ -24,6 +24,8 @@ pub enum Model {
     Separation(unbraid::separate::Separator),
     /// The state of a live separation.
     Online(unbraid::separate::Stream),
+    /// A detector of events in recordings.
+    Detector(unbraid::detect::Detector),
 }
 
 impl Model {
@@ -33,6 +35,7 @@ impl Model {
             Self::Classifier(_) => "classifier",
             Self::Separation(_) => "separation",
             Self::Online(_) => "live separation",
+            Self::Detector(_) => "detector",
         }
     }
 
@@ -41,6 +44,7 @@ impl Model {
             Self::Classifier(predictor) => predictor.check(),
             Self::Separation(separator) => separator.check(),
             Self::Online(stream) => stream.check(),
+            Self::Detector(detector) => detector.check(),
         }
     }
 

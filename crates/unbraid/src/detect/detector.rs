@@ -1,0 +1,300 @@
+//! A trained detector, and its run along one recording.
+
+use ndarray::{ArrayView2, Axis};
+use serde::{Deserialize, Serialize};
+
+use super::channels::{self, Freedom};
+use super::frames::{Frames, Frontend, Layout};
+use super::kinds::Kind;
+use super::peaks::{Peak, Picker};
+use super::scan::Scan;
+use super::scoring::{Outcome, pair};
+use crate::error::ensure;
+use crate::learn::{Layer, Network};
+use crate::{Annotation, Progress, Recording, Result, dsp};
+
+/// Values taken at once, which bounds the memory whatever a caller hands over.
+pub(super) const BLOCK: usize = 1 << 17;
+
+/// Something that a [`Detector`] found.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Event {
+    /// Seconds from the first sample to the moment, or to the start of the span.
+    pub time: f64,
+    /// The kind's name.
+    pub event: String,
+    /// The strength of the evidence, up to 1. The threshold found in training lies at 0.5.
+    pub score: f64,
+    /// Seconds; zero for a moment.
+    pub duration: f64,
+}
+
+/// The whole pipeline from samples to events. Made by [`Detection`](super::Detection).
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Detector {
+    pub(super) kinds: Vec<Kind>,
+    /// Each distinct set of channels that it was trained on, and the first recording's sensor count.
+    pub(super) labels: Vec<Vec<String>>,
+    pub(super) sensors: usize,
+    pub(super) frontend: Frontend,
+    pub(super) network: Network,
+}
+
+impl Detector {
+    /// The names of the kinds of event.
+    pub fn events(&self) -> Vec<&str> {
+        self.kinds.iter().map(|kind| kind.name.as_str()).collect()
+    }
+
+    /// Whether some kind's events have a duration.
+    pub fn finds_spans(&self) -> bool {
+        self.kinds.iter().any(|kind| kind.lasts)
+    }
+
+    /// The channels of the first training recording.
+    pub fn channels(&self) -> &[String] {
+        &self.labels[0]
+    }
+
+    /// The rate that recordings are brought to.
+    pub fn rate(&self) -> f64 {
+        self.frontend.rate
+    }
+
+    /// The seconds that the network sees at once.
+    pub fn window(&self) -> f64 {
+        self.network.architecture().reach() as f64 * self.frontend.period()
+    }
+
+    /// The time-delay network.
+    pub fn network(&self) -> &Network {
+        &self.network
+    }
+
+    /// What the network reads, in words.
+    pub fn input(&self) -> String {
+        let features = if self.frontend.mel.is_some() { "Mel bands" } else { "waveform" };
+        match self.frontend.layout {
+            Layout::Apart => format!("the {features} of each channel"),
+            Layout::Separated => format!("the {features} of each separated source"),
+            Layout::Together => format!("the {features} of all channels together"),
+        }
+    }
+
+    /// The default for the seconds that may lie between a detection and its annotation.
+    pub fn tolerance(&self) -> f64 {
+        self.step() * if self.frontend.mel.is_some() { 10.0 } else { 5.0 }
+    }
+
+    /// Seconds between the network's outputs.
+    pub(super) fn step(&self) -> f64 {
+        self.network.architecture().stride() as f64 * self.frontend.period()
+    }
+
+    /// The same detector, reporting events from this [`score`](Event::score) on instead of 0.5.
+    /// Scores are then measured against the new threshold.
+    pub fn with_threshold(mut self, score: f64) -> Result<Self> {
+        ensure!(
+            score > 0.0 && score < 1.0,
+            Parameter,
+            "the threshold must lie between 0 and 1, not at {score}"
+        );
+        self.kinds
+            .iter_mut()
+            .for_each(|kind| kind.threshold += (score / (1.0 - score)).ln() as f32);
+        Ok(self)
+    }
+
+    /// Refuses a model, read from outside, whose parts do not fit together.
+    pub fn check(&self) -> Result<()> {
+        let (shape, Frontend { rate, mel, .. }) = (self.network.architecture(), &self.frontend);
+        dsp::check_rate(*rate)?;
+        mel.map_or(Ok(()), |mel| mel.check())?;
+        let channels = self.labels.first().map_or(0, Vec::len);
+        let narrow = |layer: &Layer| matches!(layer, Layer::Delay(delay) if delay.units * delay.window <= 4096);
+        let sound = channels > 0
+            && self.labels.iter().all(|labels| labels.len() == channels)
+            && mel.is_none_or(|mel| mel.rate == *rate && mel.fft <= 64 * mel.framing.hop.max(16))
+            && shape.inputs == self.frontend.width(channels)
+            && shape.outputs() == self.kinds.len()
+            && !shape.padded
+            && shape.layers.iter().all(narrow)
+            && shape.stride() <= shape.reach().min(16)
+            && shape.reach() <= 4096
+            && self
+                .kinds
+                .iter()
+                .all(|kind| (1..=4096).contains(&kind.spacing) && kind.threshold.is_finite());
+        ensure!(sound, Input, "the detector's parts do not fit together; train it again");
+        Ok(())
+    }
+
+    /// Starts on a recording whose rate and channels `head` describes; its samples are not read.
+    pub fn stream(&self, head: &Recording) -> Result<Stream> {
+        let rate = head.known_rate("detection")?;
+        dsp::check_rate(rate)?;
+        let freedom = match self.frontend {
+            Frontend { mel: Some(_), .. } => Freedom::Sound,
+            Frontend { layout: Layout::Together, .. } => Freedom::Unnamed,
+            _ => Freedom::Count,
+        };
+        let (columns, note) = channels::find(&self.labels, self.sensors, freedom, head)?;
+        ensure!(
+            rate >= self.rate() / 4.0,
+            Input,
+            "the detector works at {} Hz, and a recording at {rate} Hz holds too little of that; train at the lower rate",
+            self.rate()
+        );
+        let frames = self.frontend.open(rate, columns.len())?;
+        let picker = |kind: &Kind| Picker::new(kind.lasts, kind.spacing, kind.threshold);
+        Ok(Stream {
+            scan: Scan::new(&self.frontend, &self.network, frames.views()),
+            pickers: self.kinds.iter().map(picker).collect(),
+            detector: self.clone(),
+            channels: head.channels.len(),
+            columns,
+            note,
+            frames,
+            waiting: Vec::new(),
+        })
+    }
+
+    /// The events in a recording, in order of time.
+    pub fn detect(&self, recording: &Recording, progress: Progress) -> Result<Vec<Event>> {
+        self.stream(recording)?.run(recording.data.view(), progress)
+    }
+
+    /// For each kind, its detections in a recording against the recording's annotations.
+    pub fn evaluate(
+        &self,
+        recording: &Recording,
+        tolerance: Option<f64>,
+        progress: Progress,
+    ) -> Result<Vec<Outcome>> {
+        let tolerance = check_tolerance(tolerance)?.unwrap_or_else(|| self.tolerance());
+        let stream = self.stream(recording)?;
+        let columns = stream.columns.clone();
+        let events = stream.run(recording.data.view(), progress)?;
+        let seconds = recording.data.nrows() as f64 / recording.known_rate("detection")?;
+        let outcome = |kind: &Kind| {
+            let own: Vec<&Event> = events.iter().filter(|event| event.event == kind.name).collect();
+            let times: Vec<_> =
+                own.iter().map(|event| event.time..event.time + event.duration).collect();
+            let marks = kind.marks(recording);
+            let [found, right] = pair(&marks, &times, tolerance);
+            let those = |wanted: bool| {
+                own.iter()
+                    .zip(&right)
+                    .filter(|pair| *pair.1 == wanted)
+                    .map(|pair| (*pair.0).clone())
+                    .collect()
+            };
+            let missed =
+                marks.iter().zip(found).filter(|(_, found)| !found).map(|(mark, _)| Annotation {
+                    onset: mark.start,
+                    duration: mark.end - mark.start,
+                    text: kind.name.clone(),
+                });
+            Outcome {
+                event: kind.name.clone(),
+                found: those(true),
+                missed: missed.collect(),
+                false_alarms: those(false),
+                seconds,
+                tolerance,
+                columns: columns.clone(),
+            }
+        };
+        Ok(self.kinds.iter().map(outcome).collect())
+    }
+}
+
+pub(super) fn check_tolerance(tolerance: Option<f64>) -> Result<Option<f64>> {
+    let sound = tolerance.is_none_or(|seconds| seconds > 0.0 && seconds.is_finite());
+    ensure!(sound, Parameter, "the tolerance must be a positive number of seconds");
+    Ok(tolerance)
+}
+
+/// A detector's run along one recording, in memory that does not grow with its length.
+/// Any chunking gives the same events, in order of time.
+pub struct Stream {
+    detector: Detector,
+    channels: usize,
+    columns: Vec<usize>,
+    note: Option<String>,
+    frames: Frames,
+    scan: Scan,
+    pickers: Vec<Picker>,
+    /// Events, with their kinds, that another kind's could still precede.
+    waiting: Vec<(Peak, usize)>,
+}
+
+impl Stream {
+    /// What a user should know of how the channels were matched.
+    pub fn note(&self) -> Option<&str> {
+        self.note.as_deref()
+    }
+
+    /// Takes the next (samples, channels), with all of the recording's channels, and returns the
+    /// events that are now certain.
+    pub fn push(&mut self, chunk: ArrayView2<f64>) -> Result<Vec<Event>> {
+        ensure!(
+            chunk.ncols() == self.channels,
+            Input,
+            "the stream has {} channels, but this chunk has {}",
+            self.channels,
+            chunk.ncols()
+        );
+        for block in chunk.axis_chunks_iter(Axis(0), BLOCK.div_ceil(self.columns.len())) {
+            if self.columns.iter().copied().eq(0..self.channels) {
+                self.advance(Some(block));
+            } else {
+                self.advance(Some(block.select(Axis(1), &self.columns).view()));
+            }
+        }
+        Ok(self.release(self.pickers.iter().map(Picker::settled).fold(f64::INFINITY, f64::min)))
+    }
+
+    /// Ends the recording and returns its last events.
+    pub fn finish(mut self) -> Vec<Event> {
+        self.advance(None);
+        for (kind, picker) in self.pickers.iter_mut().enumerate() {
+            self.waiting.extend(picker.finish().into_iter().map(|peak| (peak, kind)));
+        }
+        self.release(f64::INFINITY)
+    }
+
+    fn run(mut self, data: ArrayView2<f64>, progress: Progress) -> Result<Vec<Event>> {
+        let (mut events, rows) = (Vec::new(), BLOCK.div_ceil(self.columns.len()));
+        for (block, chunk) in data.axis_chunks_iter(Axis(0), rows).enumerate() {
+            progress.report("detecting", block * rows, data.nrows())?;
+            events.extend(self.push(chunk)?);
+        }
+        events.extend(self.finish());
+        Ok(events)
+    }
+
+    fn advance(&mut self, chunk: Option<ArrayView2<f64>>) {
+        let (frames, Detector { frontend, network, .. }) =
+            (self.frames.push(chunk), &self.detector);
+        let logits = self.scan.push(frontend, network, &frames, chunk.is_none());
+        for (kind, (picker, logits)) in self.pickers.iter_mut().zip(logits.columns()).enumerate() {
+            let peaks = logits.iter().filter_map(|&logit| picker.push(logit));
+            self.waiting.extend(peaks.map(|peak| (peak, kind)));
+        }
+    }
+
+    fn release(&mut self, before: f64) -> Vec<Event> {
+        self.waiting.sort_by(|a, b| a.0.start.total_cmp(&b.0.start).then(a.1.cmp(&b.1)));
+        let ready = self.waiting.partition_point(|(peak, _)| peak.start < before);
+        let detector = &self.detector;
+        let seconds = |step: f64| (detector.frontend.start() + step * detector.step()).max(0.0);
+        let event = |(peak, kind): (Peak, usize)| Event {
+            time: seconds(peak.start),
+            event: detector.kinds[kind].name.clone(),
+            score: 1.0 / (1.0 + f64::from(detector.kinds[kind].threshold - peak.logit).exp()),
+            duration: seconds(peak.end) - seconds(peak.start),
+        };
+        self.waiting.drain(..ready).map(event).collect()
+    }
+}
