@@ -75,3 +75,33 @@ pub fn autocorrelation(frame: &[f64], out: &mut [f64]) {
         }
     });
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::kernel::simd::at_every_level;
+
+    #[test]
+    fn each_step_matches_f64() {
+        let exact: Vec<f64> = (0..53).map(|n| f64::from(n * n).sin()).collect();
+        let samples: Vec<f32> = exact.iter().map(|&x| x as f32).collect();
+        at_every_level(|level| {
+            let (mut emphasised, mut tapered, mut levels) = (samples.clone(), [9.0; 60], [0.0; 60]);
+            assert!(emphasise(&mut emphasised, 0.5) && !emphasise(&mut [0.0, f32::NAN], 0.5));
+            taper(&emphasised, &samples[..52], &mut tapered);
+            power(&tapered.map(|x| Complex32::new(x, 2.0 * x)), &mut levels);
+            decibels(&mut levels, 1e-3);
+            for (n, &found) in levels.iter().enumerate() {
+                let value = if n < 52 { (exact[n + 1] - 0.5 * exact[n]) * exact[n] } else { 0.0 };
+                let expected = 10.0 * (5.0 * value * value).max(1e-3).log10();
+                assert!((f64::from(found) - expected).abs() < 1e-3, "{level} at {n}");
+            }
+            let mut lags = [0.0; 7];
+            autocorrelation(&exact, &mut lags);
+            for (lag, found) in lags.iter().enumerate() {
+                let expected: f64 = (lag..53).map(|n| exact[n] * exact[n - lag]).sum();
+                assert!((found - expected).abs() < 1e-12, "{level} at lag {lag}");
+            }
+        });
+    }
+}

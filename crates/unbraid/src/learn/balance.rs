@@ -27,7 +27,7 @@ impl Balance {
     pub(super) fn shares(self, classes: &[Vec<usize>]) -> Vec<f64> {
         let power = match self {
             Self::None => 1.0,
-            Self::Auto => 0.5,
+            Self::Auto => 0.75,
             Self::Bisector | Self::Repeat => 0.0,
         };
         let weight = |class: &Vec<usize>| match class.len() {

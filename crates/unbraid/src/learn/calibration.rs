@@ -5,6 +5,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::kernel::linalg::solve;
 
+/// How firmly each offset, and the scale, is held to its start: the inverse of a prior's variance.
+const OFFSET_PULL: f64 = 1.0;
+const SCALE_PULL: f64 = 4.0;
+
 /// The probabilities are the softmax of `scale · logits + offsets`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct Calibration {
@@ -64,7 +68,13 @@ impl Calibration {
         let mut slope = Array1::from_iter(
             (&self.offsets - &start.offsets).into_iter().chain([self.scale - start.scale]),
         );
-        let pulls = Array1::from_shape_fn(classes + 1, |k| if k < classes { 1.0 } else { 4.0 });
+        let pulls =
+            Array1::from_shape_fn(
+                classes + 1,
+                |k| {
+                    if k < classes { OFFSET_PULL } else { SCALE_PULL }
+                },
+            );
         let mut loss = (&slope * &slope).dot(&pulls) / 2.0;
         slope *= &pulls;
         let mut curvature = Array2::from_diag(&pulls);

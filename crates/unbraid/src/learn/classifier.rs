@@ -1,29 +1,22 @@
 //! From raw examples to a fitted model.
 
-use std::ops::ControlFlow;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use ndarray::Array1;
 
-use ndarray::{Array1, Array2};
-use rand::RngExt;
 use rand::seq::SliceRandom;
 
 use super::calibration::{Calibration, Witnesses};
 use super::choice::choice;
 use super::encoding::{Encoding, Learned, Purpose};
+use super::ensemble::Member;
 use super::labels::listed;
 use super::plan::Plan;
-use super::{
-    Balance, Check, Data, Examples, Labels, Network, Predictor, Recipe, Trained, Training,
-};
+use super::{Balance, Check, Data, Labels, Predictor, Recipe};
 use crate::error::ensure;
-use crate::kernel::parallel;
+
 use crate::random::seeded;
-use crate::{Progress, Result, Step};
+use crate::{Progress, Result};
 
 const MOST_CLASSES: usize = 1_000;
-/// The most examples of a class that a network holds out, and the most that it checks on the way.
-const HELD_OUT: usize = 400;
-const CHECKED: usize = 150;
 
 choice! {
     /// The kind of network.
@@ -61,7 +54,7 @@ pub struct Classifier {
     pub recipe: Recipe,
     /// Units in each hidden layer.
     pub hidden: Option<Vec<usize>>,
-    /// See [`Training::learning_rate`].
+    /// See [`Training::learning_rate`](super::Training::learning_rate).
     pub learning_rate: Option<f64>,
     /// Stop once every class's training error is at most this; 0.01 in the paper's recipe.
     pub target_error: Option<f64>,
@@ -126,28 +119,14 @@ impl Classifier {
         progress: Progress,
     ) -> Result<Fit> {
         ensure!(self.max_epochs != Some(0), Parameter, "training needs at least one epoch");
-        let (Learned { encoding, examples, mut notes }, kind, mut classes) =
+        let (Learned { encoding, examples, varied, mut notes }, kind, mut classes) =
             self.encode(data, labels, rows)?;
         let sizes: Vec<usize> = classes.iter().map(Vec::len).collect();
-        let plan = Plan::new(self, kind, &encoding, &*examples, &sizes);
+        let plan = Plan::new(self, kind, varied, &*examples, &sizes);
         let mut random = seeded(self.seed, 2);
         classes.iter_mut().for_each(|class| class.shuffle(&mut random));
 
-        let done = AtomicUsize::new(0);
-        let observer = |_: Step| {
-            let (done, total) = (
-                done.fetch_add(1, Ordering::Relaxed),
-                plan.training.steps.saturating_mul(plan.members),
-            );
-            progress
-                .report("training", done, total)
-                .map_or(ControlFlow::Break(()), ControlFlow::Continue)
-        };
-        let seeds: Vec<u64> = (0..plan.members).map(|_| random.random()).collect();
-        let members = parallel::map(seeds.into_iter().enumerate(), |(member, seed)| {
-            train_member(&plan, member, seed, &*examples, &classes, Progress::new(&observer))
-        });
-        let members = members.into_iter().collect::<Result<Vec<_>>>()?;
+        let members = plan.train(&*examples, &classes, progress)?;
 
         let paper = self.recipe == Recipe::Paper;
         let (calibration, thresholds) = self.calibrate(&members, &sizes);
@@ -188,51 +167,9 @@ impl Classifier {
             let weight = size as f64 / all().map(|logits| logits.nrows()).sum::<usize>() as f64;
             witnesses.extend(all().map(|logits| Witnesses { class, logits, weight }));
         }
-        let refined = start.refined(&witnesses);
-        if 0.0 > 0.0 {
-            return (refined.clone(), refined.offsets.mapv(f64::exp));
-        }
-        (refined, thresholds)
-    }
-}
 
-/// One network of the ensemble, with its logits for the examples of each class that it never saw.
-struct Member {
-    trained: Trained,
-    held_out: Vec<Array2<f32>>,
-}
-
-fn train_member(
-    plan: &Plan,
-    member: usize,
-    seed: u64,
-    examples: &dyn Examples,
-    classes: &[Vec<usize>],
-    progress: Progress,
-) -> Result<Member> {
-    let (mut kept, mut held_out) = (Vec::new(), Vec::new());
-    for class in classes {
-        // A class of one example cannot spare it.
-        let parts = if class.len() < 2 { 0 } else { plan.parts };
-        let start = (member * class.len()).div_ceil(parts.max(1)).min(class.len());
-        let end = if parts == 0 {
-            start
-        } else {
-            ((member + 1) * class.len()).div_ceil(parts).min(start + HELD_OUT).min(class.len())
-        };
-        held_out.push(class[start..end].to_vec());
-        kept.push([&class[..start], &class[end..]].concat());
+        (start.refined(&witnesses), thresholds)
     }
-    let checked: Vec<Vec<usize>> = held_out
-        .iter()
-        .map(|class| class[..class.len().min(CHECKED as f64 as usize)].to_vec())
-        .collect();
-    let checked = if plan.parts == 0 { &[][..] } else { &checked };
-    let network = Network::new(plan.architecture.clone(), seed)?;
-    let trained = Training { seed, ..plan.training.clone() }
-        .run(network, examples, &kept, checked, progress)?;
-    let held_out = held_out.iter().map(|class| trained.network.outputs(examples, class)).collect();
-    Ok(Member { trained, held_out })
 }
 
 pub(super) fn check_labels(data: &Data, labels: &Labels) -> Result<()> {

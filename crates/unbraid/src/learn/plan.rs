@@ -1,6 +1,5 @@
 //! The defaults: which network, how many of them, and for how long.
 
-use super::encoding::Encoding;
 use super::{
     Activation, Architecture, Classifier, Examples, Kind, Layer, Pooling, Recipe, Training,
 };
@@ -11,30 +10,27 @@ pub(super) struct Plan {
     pub training: Training,
     /// Networks in the ensemble.
     pub members: usize,
-    /// Each holds out one part in this many of every class; 0 for none.
-    pub parts: usize,
+    /// Each holds out one part in this many of every class.
+    pub parts: Option<usize>,
+    /// Whether the examples vary at random in training.
+    pub varied: bool,
 }
 
 impl Plan {
     pub fn new(
         settings: &Classifier,
         kind: Kind,
-        encoding: &Encoding,
+        varied: bool,
         examples: &dyn Examples,
         sizes: &[usize],
     ) -> Self {
         let mut plan = match settings.recipe {
             Recipe::Paper => Self::paper(settings, kind, examples, sizes),
-            Recipe::Auto => Self::modern(
-                settings,
-                kind,
-                matches!(encoding, Encoding::Clips(_)),
-                examples,
-                sizes,
-            ),
+            Recipe::Auto => Self::modern(settings, kind, varied, examples, sizes),
         };
         let training = &mut plan.training;
         (training.recipe, training.balance) = (settings.recipe, settings.balance);
+        training.seed = settings.seed;
         training.learning_rate = settings.learning_rate.unwrap_or(training.learning_rate);
         training.target_error = settings.target_error.unwrap_or(training.target_error);
         plan
@@ -56,7 +52,7 @@ impl Plan {
         // The gradient is a sum, so a safe rate falls with the number of examples in it.
         let largest = sizes.iter().max().unwrap_or(&1);
         let training = Training {
-            learning_rate: 2.0 / *largest as f64,
+            learning_rate: 4.0 / *largest as f64,
             steps: settings.max_epochs.unwrap_or(5_000),
             target_error: 0.01,
             ..Training::default()
@@ -67,7 +63,7 @@ impl Plan {
             activation: Activation::Sigmoid,
             padded: false,
         };
-        Self { architecture, training, members: 1, parts: 0 }
+        Self { architecture, training, members: 1, parts: None, varied: false }
     }
 
     fn modern(
@@ -78,56 +74,58 @@ impl Plan {
         sizes: &[usize],
     ) -> Self {
         let (classes, total) = (sizes.len(), sizes.iter().sum::<usize>());
-        let hidden = |default: &[usize]| settings.hidden.clone().unwrap_or(default.to_vec());
-        let units = 64;
-        let root: f64 = sizes.iter().map(|&size| (size as f64).powf(0.5)).sum();
-        let (layers, batch, steps, members) = match kind {
+        let units = match classes {
+            ..=12 => 64,
+            13..=100 => 128,
+            _ => 256,
+        };
+        let (layers, members, parts, batch, effort, learning_rate) = match kind {
             Kind::Mlp => {
-                let mut widths = vec![units as f64 as usize; 2];
-                widths[0] = units;
-                let layers = mlp(&hidden(&widths), examples.frames(0), classes);
-                (layers, 128.0, 6.0 * root * if varied { 2.0 } else { 1.0 }, 4.0)
+                let hidden = settings.hidden.clone().unwrap_or(vec![units; 2]);
+                (mlp(&hidden, examples.frames(0), classes), 4, 5, 128, 6.0, 0.01)
             }
             Kind::Tdnn => {
-                let shapes = [(5, 1, 2), (3, 1, 1), (3, 2, 1)]
-                    .into_iter()
-                    .chain(std::iter::repeat((3, 4, 1)));
-                let layers = hidden(&vec![units; 4]).into_iter().zip(shapes);
-                let layers = layers.map(|(units, (window, dilation, stride))| {
-                    Layer::delay(units, window, dilation, stride)
-                });
-                let pool = if 0.0 > 0.0 { Pooling::Mean } else { Pooling::Max };
-                (
-                    layers.chain([Layer::Pool(pool), Layer::dense(classes)]).collect(),
-                    32.0,
-                    12.0 * root,
-                    2.0,
-                )
+                let frames =
+                    (0..total).map(|example| examples.frames(example)).sum::<usize>() / total;
+                let hidden = settings.hidden.clone().unwrap_or(vec![units; depth(frames)]);
+                (tdnn(&hidden, classes), 2, 10, 32, 16.0, 0.005)
             }
         };
-        let batch = (batch as usize).min(total.max(16));
-        let steps = settings.max_epochs.map_or(steps.max(100.0) as usize, |epochs| {
-            epochs.saturating_mul(total).div_ceil(batch)
-        });
-        let training = Training {
-            batch,
-            steps,
-            learning_rate: 0.005,
-            decay: 0.05,
-            checks: 10,
-            patience: 3,
-            ..Training::default()
-        };
-        let padded = kind == Kind::Tdnn;
-        let architecture =
-            Architecture { inputs: examples.width(), layers, activation: Activation::Relu, padded };
-        Self {
-            architecture,
-            training,
-            members: members as usize,
-            parts: if padded { 10.0 } else { 5.0 } as usize,
-        }
+        let batch = batch.min((total / 8).max(16));
+        let steps_for = |epochs: usize| epochs.saturating_mul(total).div_ceil(batch);
+        // Each class earns steps by the root of its size, so a huge majority adds little time.
+        let earned =
+            (effort * sizes.iter().map(|&size| (size as f64).sqrt()).sum::<f64>()) as usize;
+        let enough = if varied { earned.max(300) } else { earned.min(steps_for(40)).max(100) };
+        let steps = settings.max_epochs.map_or(enough, steps_for);
+        // Varied examples are slow to overfit, and gain from the whole fall of the learning rate.
+        let patience = if varied { usize::MAX } else { 3 };
+        let training =
+            Training { batch, steps, learning_rate, checks: 14, patience, ..Training::default() };
+        let (inputs, padded) = (examples.width(), kind == Kind::Tdnn);
+        let architecture = Architecture { inputs, layers, activation: Activation::Relu, padded };
+        Self { architecture, training, members, parts: Some(parts), varied }
     }
+}
+
+/// Enough of [`tdnn`]'s layers to see about half of this many frames at once.
+fn depth(frames: usize) -> usize {
+    (3..8).find(|layers| 8 << layers >= frames).unwrap_or(8)
+}
+
+/// Layers that each halve the frames and double the reach, then the maximum over time.
+fn tdnn(hidden: &[usize], outputs: usize) -> Vec<Layer> {
+    let layer = |(index, &units): (usize, &usize)| match index {
+        0 => Layer::delay(units, 5, 1, 2),
+        1 => Layer::delay(units, 3, 1, 2),
+        _ => Layer::delay(units, 3, 2, if index + 1 == hidden.len() { 1 } else { 2 }),
+    };
+    hidden
+        .iter()
+        .enumerate()
+        .map(layer)
+        .chain([Layer::Pool(Pooling::Max), Layer::dense(outputs)])
+        .collect()
 }
 
 /// Dense layers, the first of which sees all the frames at once.

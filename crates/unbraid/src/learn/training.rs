@@ -6,12 +6,15 @@ use super::balance::{Balance, Dealer, bisector, full_batch};
 use super::choice::choice;
 use super::gradient::{FrameLoss, Gradient, Loss};
 use super::network::{Examples, Network};
+use super::optimiser::Optimiser;
 use crate::error::ensure;
-use crate::kernel::aligned::{Aligned, LINE};
-use crate::kernel::descent::{self, Adam, Term};
-use crate::kernel::parallel;
+use crate::kernel::aligned::LINE;
+
 use crate::random::seeded;
 use crate::{Progress, Result};
+
+/// A fall in the held-out loss that does not count as progress.
+const NEGLIGIBLE: f64 = 0.002;
 
 choice! {
     /// The loss, the optimiser and the batches.
@@ -42,7 +45,7 @@ pub struct Training {
     /// How many times the losses are recorded, and held-out examples judged, on the way. The
     /// paper's recipe records every epoch.
     pub checks: usize,
-    /// Stop after this many checks without a new best held-out loss.
+    /// Stop after this many checks without a clear fall in the held-out loss.
     pub patience: usize,
     /// Stop once the training error of every class is at most this.
     pub target_error: f64,
@@ -145,10 +148,10 @@ impl Training {
         let mut dealer = Dealer::new(classes, self.balance, self.batch, seeded(self.seed, 1));
         let mut batch =
             if paper { full_batch(classes, self.balance == Balance::Repeat) } else { vec![] };
-        let every = if paper { 1 } else { self.steps.div_ceil(self.checks) };
 
         let mut totals = vec![(0.0, 0_usize); classes.len()];
-        let mut best: Option<(f64, usize, Network)> = None;
+        let mut best: Option<(f64, Network)> = None;
+        let mut idle = 0;
         let (mut history, mut steps, mut reached_target) = (Vec::new(), 0, false);
         while steps < self.steps {
             progress.report("training", steps, self.steps)?;
@@ -159,7 +162,7 @@ impl Training {
             totals.iter_mut().zip(errors).for_each(|(total, error)| total.0 += error);
             batch.iter().for_each(|draw| totals[draw.class].1 += 1);
             let products = (paper || bisect).then(|| gradient.products());
-            let due = (steps + 1) % every == 0 || steps + 1 == self.steps;
+            let due = paper || steps + 1 >= self.step_of_check(history.len() + 1);
             let errors: Vec<f64> = if due {
                 let totals = totals.iter_mut().map(std::mem::take);
                 totals.map(|(sum, count)| sum / count.max(1) as f64).collect()
@@ -201,18 +204,18 @@ impl Training {
                 held_out: loss,
                 cosine: cosine.filter(|c| c.is_finite()),
             });
-            if let Some(loss) =
-                loss.filter(|&loss| best.as_ref().is_none_or(|best| loss < best.0 + 0.0))
-            {
-                best = Some((loss, history.len(), current.clone()));
+            let lowest = best.as_ref().map_or(f64::INFINITY, |best| best.0);
+            if let Some(loss) = loss {
+                idle = if loss < lowest - NEGLIGIBLE { 0 } else { idle + 1 };
+                if loss < lowest {
+                    best = Some((loss, current.clone()));
+                }
             }
-            if reached_target
-                || best.as_ref().is_some_and(|best| history.len() - best.1 >= self.patience)
-            {
+            if reached_target || idle >= self.patience {
                 break;
             }
         }
-        let network = best.map_or_else(|| optimiser.result(&network).clone(), |best| best.2);
+        let network = best.map_or_else(|| optimiser.result(&network).clone(), |best| best.1);
         Ok(Trained { network, steps, reached_target, history })
     }
 
@@ -253,6 +256,12 @@ impl Training {
         Ok(())
     }
 
+    /// Checks are closest at the start, where a small or noisy problem has its best moment.
+    fn step_of_check(&self, check: usize) -> usize {
+        let done = (check as f64 / self.checks as f64).min(1.0);
+        (self.steps as f64 * done * done).ceil() as usize
+    }
+
     fn loss(&self, classes: &[Vec<usize>]) -> Loss<'static> {
         if self.recipe == Recipe::Paper {
             return Loss::Squared;
@@ -274,60 +283,19 @@ fn balanced_loss(
     classes: &[Vec<usize>],
 ) -> Option<f64> {
     let outputs = network.outputs(examples, &classes.concat());
-    let mut rows = outputs.rows().into_iter();
-    let (mut total, mut filled) = (0.0, 0);
-    for (class, members) in classes.iter().enumerate().filter(|(_, members)| !members.is_empty()) {
-        for row in rows.by_ref().take(members.len()) {
+    let filled = classes.iter().filter(|members| !members.is_empty()).count();
+    let weigh = |(class, members): (usize, &Vec<usize>)| {
+        std::iter::repeat_n((class, 1.0 / (members.len() * filled) as f32), members.len())
+    };
+    let truths: Vec<(usize, f32)> = classes.iter().enumerate().flat_map(weigh).collect();
+    let loss = |scale: f32| {
+        let one = |(row, &(class, weight)): (ndarray::ArrayView1<f32>, &(usize, f32))| {
             let largest = row.fold(f32::MIN, |a, &b| a.max(b));
-            let sum: f32 = row.iter().map(|logit| (logit - largest).exp()).sum();
-            total += f64::from(sum.ln() + largest - row[class]) / members.len() as f64;
-        }
-        filled += 1;
-    }
-    (filled > 0).then(|| total / f64::from(filled))
-}
-
-/// Turns gradients into steps.
-struct Optimiser<'a> {
-    training: &'a Training,
-    /// AdamW's two moments and its average of the weights; plain descent has none.
-    state: Option<(Aligned, Aligned, Network)>,
-}
-
-impl<'a> Optimiser<'a> {
-    /// Weights updated in one job.
-    const JOB: usize = 1 << 15;
-
-    fn new(training: &'a Training, network: &Network) -> Self {
-        let zeros = || Aligned::zeros(network.numbers.len());
-        let state = (training.recipe == Recipe::Auto).then(|| (zeros(), zeros(), network.clone()));
-        Self { training, state }
-    }
-
-    fn step(&mut self, network: &mut Network, terms: &[Term], step: usize) {
-        let Training { learning_rate, decay, steps, .. } = *self.training;
-        let Some((means, squares, average)) = &mut self.state else {
-            let downhill =
-                terms.iter().map(|&(weight, values)| (-learning_rate as f32 * weight, values));
-            return descent::add(&mut network.numbers, &downhill.collect::<Vec<_>>());
+            let sum: f32 = row.iter().map(|logit| (scale * (logit - largest)).exp()).sum();
+            f64::from(weight * (sum.ln() + scale * (largest - row[class])))
         };
-        // The rate rises over the first twentieth of the steps, then falls in a line.
-        let done = step as f64 / steps as f64;
-        let rate = learning_rate * (20.0 * done).min(1.0 - 0.9 * done);
-        let blend = (8.0 / step as f64).min(1.0);
-        let adam = Adam { rate: rate as f32, decay: decay as f32, step, blend: blend as f32 };
-        let [weights, means, squares, average] =
-            [&mut network.numbers, means, squares, &mut average.numbers]
-                .map(|part| part.chunks_mut(Self::JOB));
-        let jobs = weights.zip(means).zip(squares).zip(average).enumerate();
-        parallel::map(jobs, |(job, (((weights, means), squares), average))| {
-            let terms = terms.iter().map(|&(weight, values)| (weight, &values[job * Self::JOB..]));
-            adam.update([weights, means, squares, average], &terms.collect::<Vec<_>>());
-        });
-    }
-
-    /// The network to judge and keep.
-    fn result<'b>(&'b self, network: &'b Network) -> &'b Network {
-        self.state.as_ref().map_or(network, |state| &state.2)
-    }
+        outputs.rows().into_iter().zip(&truths).map(one).sum::<f64>()
+    };
+    // Overconfidence alone is no reason to stop, since calibration will mend it.
+    [1.0, 0.6, 0.36].into_iter().map(loss).reduce(f64::min).filter(|_| filled > 0)
 }

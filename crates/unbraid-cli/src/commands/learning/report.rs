@@ -10,7 +10,7 @@ use crate::report::{Axis, HeatMap, Lines, Page};
 
 /// Beyond these many classes, a confusion matrix is too wide for a terminal, and curves too many to tell apart.
 const MOST_COLUMNS: usize = 16;
-const MOST_CURVES: usize = 10;
+const MOST_CURVES: usize = 8;
 const HEADER: [&str; 5] = ["class", "examples", "recall", "precision", "average precision"];
 
 fn share(value: f64) -> String {
@@ -87,7 +87,7 @@ pub fn page(judged: &Judged) -> Page {
     let confusion = Array2::from_shape_fn((count, count), |(is, said)| scores.confusion[is][said]);
     page.heading("Classes").table(HEADER, scores.classes.iter().map(cells));
     page.figure(
-        "Where the examples of each class went.",
+        "Where the examples of each class went",
         HeatMap::confusion(confusion.view(), truth.names()),
     );
 
@@ -113,13 +113,10 @@ pub fn page(judged: &Judged) -> Page {
     }
     page.heading("Probabilities").grid(
         2,
-        [
-            ("Precision against recall, as the threshold on a class's probability falls.", ranking),
-            ("Calibration: on the diagonal, a probability is as often right as it says.", honesty),
-        ],
+        [("Precision against recall", ranking), ("Calibration: the diagonal is exact", honesty)],
     );
     if !judged.history.is_empty() {
-        let caption = "The mean over the classes of the error, for one network of each fold. Dashed lines are for examples that it did not train on.";
+        let caption = "Mean error of the classes, for one network of each fold; dashed on examples that it held out";
         page.heading("Learning").figure(caption, learning_curves(judged.history));
     }
     page

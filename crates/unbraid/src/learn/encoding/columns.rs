@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::rules::{Rule, Source, Study, names_an_identifier};
 use super::{Encoding, Learned, Purpose};
 use crate::error::ensure;
+use crate::kernel::aligned::LINE;
 use crate::kernel::parallel;
-use crate::kernel::ramps::Ramps;
+use crate::kernel::ramps::{Ramps, jitter};
 use crate::learn::labels::{key, listed};
 use crate::learn::{Data, Examples, Matrix};
 use crate::{Error, Result, Values};
@@ -18,6 +19,11 @@ use crate::{Error, Result, Values};
 const SAMPLE: f64 = 2_000.0;
 /// A column with more values than this is a measurement, which does not recur by chance.
 const FEW_VALUES: usize = 30;
+/// In training, each input is moved at random by up to this much.
+const JITTER: f32 = 0.17;
+/// The range of each column is cut into at most this many pieces, and of all into about that many.
+const PIECES: usize = 8;
+const ALL_PIECES: usize = 128;
 /// Cells in a parallel job.
 const JOB: usize = 1 << 15;
 
@@ -45,8 +51,12 @@ impl Examples for Rows {
         1
     }
 
-    fn append(&self, example: usize, _: Option<u64>, out: &mut Vec<f32>) {
-        self.ramps.append(&self.cells[example * self.columns..][..self.columns], out);
+    fn append(&self, example: usize, variation: Option<u64>, out: &mut Vec<f32>) {
+        let start = out.len();
+        self.ramps.append(&self.cells[example * self.columns..], out);
+        if let Some(seed) = variation {
+            jitter(&mut out[start..], seed, JITTER);
+        }
     }
 }
 
@@ -83,21 +93,23 @@ fn sources<'a>(data: &'a Data) -> Result<(Vec<Source<'a>>, Option<Vec<&'a str>>)
     })
 }
 
+/// Rows spread through each class, in numbers that go as the root of its size.
+fn sample(rows: &[usize], classes: &[Vec<usize>]) -> Vec<usize> {
+    let root = |class: &Vec<usize>| (class.len() as f64).sqrt();
+    let total: f64 = classes.iter().map(root).sum();
+    let spread = |class| {
+        let wanted = Vec::len(class).min((SAMPLE * root(class) / total).ceil() as usize);
+        (0..wanted).map(move |k| rows[class[k * class.len() / wanted]])
+    };
+    classes.iter().flat_map(spread).collect()
+}
+
 impl Columns {
     pub(super) fn learn(data: &Data, purpose: Purpose) -> Result<Learned> {
         let (sources, names) = sources(data)?;
         let Purpose { rows, classes, recipe, .. } = purpose;
-        let power = 0.5;
-        let total: f64 = classes.iter().map(|class| (class.len() as f64).powf(power)).sum();
-        let mut sample = Vec::new();
-        for class in classes {
-            let wanted = class
-                .len()
-                .min((SAMPLE * (class.len() as f64).powf(power) / total).ceil() as usize);
-            sample.extend((0..wanted).map(|k| rows[class[k * class.len() / wanted]]));
-        }
-        sample.sort_unstable();
-        let pieces = (128 / sources.len().max(1)).clamp(1, 8);
+        let sample = sample(rows, classes);
+        let pieces = (ALL_PIECES / sources.len().max(1)).clamp(1, PIECES);
         let study = Study { rows, sample: &sample, pieces, recipe };
         let jobs = parallel::map(sources.chunks(JOB.div_ceil(4 * sample.len())), |sources| {
             sources.iter().map(|&source| study.column(source)).collect::<Vec<_>>()
@@ -142,7 +154,7 @@ impl Columns {
         let notes =
             notes.map(|(what, names)| format!("columns {what}: {}", listed(names))).collect();
         let examples = Box::new(columns.encode(data, rows)?);
-        Ok(Learned { encoding: Encoding::Columns(columns), examples, notes })
+        Ok(Learned { encoding: Encoding::Columns(columns), examples, varied: false, notes })
     }
 
     fn name(&self, column: usize) -> String {
@@ -197,7 +209,7 @@ impl Columns {
     pub(super) fn encode(&self, data: &Data, rows: &[usize]) -> Result<Rows> {
         let used = self.find(data)?;
         let (columns, job) = (used.len(), (JOB / used.len()).max(16));
-        let mut cells = vec![0.0; rows.len() * columns];
+        let mut cells = vec![0.0; rows.len() * columns + LINE];
         let done = parallel::map(
             rows.chunks(job).zip(cells.chunks_mut(job * columns)),
             |(rows, cells)| {

@@ -4,6 +4,7 @@ mod columns;
 mod rules;
 mod sequences;
 mod sounds;
+mod variation;
 
 use serde::{Deserialize, Serialize};
 
@@ -26,6 +27,8 @@ pub(super) enum Encoding {
 pub(super) struct Learned {
     pub encoding: Encoding,
     pub examples: Box<dyn Examples>,
+    /// Whether the examples vary at random in training.
+    pub varied: bool,
     pub notes: Vec<String>,
 }
 
@@ -58,7 +61,7 @@ impl Encoding {
             (Self::Sequences(scaling), Data::Sequences(sequences)) => {
                 Box::new(scaling.encode(sequences, rows)?)
             }
-            (Self::Clips(hearing), Data::Clips(clips)) => Box::new(hearing.encode(clips, rows)?),
+            (Self::Clips(hearing), Data::Clips(clips)) => hearing.encode(clips, rows)?,
             _ => {
                 return Err(Error::Input(format!(
                     "this model classifies {}; give it the same kind of data",

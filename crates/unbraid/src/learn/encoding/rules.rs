@@ -11,6 +11,14 @@ use crate::learn::labels::key;
 /// Rarer categories share the inputs of one never seen.
 const MOST_CATEGORIES: usize = 256;
 
+/// The share of values at each end that does not count towards a column's scale.
+const TAIL: f64 = 0.02;
+/// The z-score's limit, and the z-score beyond which a tail gets ramps of its own.
+const LONG_RAMP: f64 = 4.0;
+const FAR: f64 = 6.0;
+/// The limit of the ramps between quantiles.
+const SHORT_RAMP: f64 = 0.5;
+
 /// A column where it lies.
 #[derive(Clone, Copy)]
 pub(super) enum Source<'a> {
@@ -119,8 +127,8 @@ impl Study<'_> {
     /// pair of quantiles, which lets the first layer bend the column (Gorishniy et al.).
     fn ramps(&self, sorted: &[f64]) -> (f64, f64, Vec<Ramp>) {
         let quantile = |share: f64| sorted[(share * (sorted.len() - 1) as f64).round() as usize];
-        let tail = 0.02;
-        let (low, high) = match (quantile(tail), quantile(1.0 - tail)) {
+
+        let (low, high) = match (quantile(TAIL), quantile(1.0 - TAIL)) {
             (low, high) if low < high => (low, high),
             _ => (quantile(0.0), quantile(1.0)),
         };
@@ -129,6 +137,7 @@ impl Study<'_> {
         let mean = held().sum::<f64>() / sorted.len() as f64;
         let variance =
             held().map(|value| (value - mean).powi(2)).sum::<f64>() / sorted.len() as f64;
+        // The least spread keeps a flag that is rarely set from towering over the other inputs.
         let (centre, spread) = (low + mean * (high - low), variance.sqrt().max(0.2) * (high - low));
 
         let scaled = |value: f64| (value - centre) / spread;
@@ -136,17 +145,21 @@ impl Study<'_> {
             let typical = (scaled(quantile(0.5)) * slope + offset).clamp(-limit, limit);
             [slope, offset, limit, typical].map(|number| number.clamp(-1e6, 1e6) as f32)
         };
-        let gain = 1.0;
-        let mut ramps = vec![ramp(gain, 0.0, gain * 4.0)];
+
+        let mut ramps = vec![ramp(1.0, 0.0, LONG_RAMP)];
         let mut knots: Vec<f64> = (0..=self.pieces)
             .map(|k| quantile(k as f64 / self.pieces as f64).clamp(low, high))
             .collect();
+
+        knots.extend(
+            [0.0, 0.005, 0.995, 1.0].map(quantile).into_iter().filter(|&x| scaled(x).abs() > FAR),
+        );
+        knots.sort_by(f64::total_cmp);
         knots.dedup();
         if knots.len() > 2 {
-            let height = 0.5;
             ramps.extend(knots.windows(2).map(|ends| {
-                let slope = (2.0 * height * spread / (ends[1] - ends[0])).min(1e4);
-                ramp(slope, -slope * scaled(ends[0].midpoint(ends[1])), height)
+                let slope = (2.0 * SHORT_RAMP * spread / (ends[1] - ends[0])).min(1e4);
+                ramp(slope, -slope * scaled(ends[0].midpoint(ends[1])), SHORT_RAMP)
             }));
         }
         (centre, spread, ramps)

@@ -1,8 +1,11 @@
 //! Sequences of frames, scaled band by band.
 
+use std::ops::Range;
+
 use ndarray::{Array1, Array2};
 use serde::{Deserialize, Serialize};
 
+use super::variation::Spectra;
 use super::{Encoding, Learned, Purpose};
 use crate::Result;
 use crate::error::ensure;
@@ -11,6 +14,8 @@ use crate::learn::{Examples, Kind, Matrix, Recipe};
 
 /// Frames that Waibel's network needs for one output.
 const PAPER_REACH: usize = 7;
+/// Fewer bands than this are taken for sensors, not for a spectrum.
+const FEWEST_BANDS: usize = 12;
 
 /// Each band becomes `(value − centre) / spread`, and a missing value 0.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -21,6 +26,8 @@ pub(in crate::learn) struct Scaling {
     frames: Option<usize>,
     /// Shorter examples are padded with zeros to this many frames.
     shortest: usize,
+    /// Whether flat frames at either end count as padding.
+    trim: bool,
 }
 
 /// Scaled sequences.
@@ -43,24 +50,47 @@ impl Examples for Frames {
     }
 }
 
+impl Frames {
+    /// Whether there are many bands, each much like the next and like itself a frame later.
+    fn look_like_spectra(&self) -> bool {
+        let sample = || self.examples.iter().step_by(self.examples.len().div_ceil(200));
+        let product = |lag: usize| -> f32 {
+            sample()
+                .flat_map(|values| values.iter().zip(values.iter().skip(lag)))
+                .map(|(a, b)| a * b)
+                .sum()
+        };
+        self.width >= FEWEST_BANDS && product(1).min(product(self.width)) > 0.6 * product(0)
+    }
+}
+
 impl Scaling {
     pub(super) fn learn(sequences: &[Matrix], purpose: Purpose) -> Result<Learned> {
         let scaling = Self::fit(sequences, purpose.rows, purpose)?;
-        let examples = Box::new(scaling.encode(sequences, purpose.rows)?);
-        Ok(Learned { encoding: Encoding::Sequences(scaling), examples, notes: vec![] })
+        let frames = scaling.encode(sequences, purpose.rows)?;
+        let varied = purpose.recipe == Recipe::Auto && frames.look_like_spectra();
+        let stretch = purpose.network == Kind::Tdnn;
+        let examples: Box<dyn Examples> = if varied {
+            Box::new(Spectra { frames, stretch, adapt: false })
+        } else {
+            Box::new(frames)
+        };
+        Ok(Learned { encoding: Encoding::Sequences(scaling), examples, varied, notes: vec![] })
     }
 
     /// Z-scores; or for the paper's recipe one scale for all bands, from 0 to 1.
     pub(super) fn fit(sequences: &[Matrix], rows: &[usize], purpose: Purpose) -> Result<Self> {
         let (frames, bands) = sequences[rows[0]].dim();
         ensure!(frames > 0 && bands > 0, Input, "example {} is empty", rows[0] + 1);
+        let paper = purpose.recipe == Recipe::Paper;
+        let trim = !paper && purpose.network == Kind::Tdnn && bands >= FEWEST_BANDS;
         // For each band: the count, mean and summed squared deviation, by Welford's update.
         let mut moments = Array2::<f64>::zeros((bands, 3));
         let (mut low, mut high) = (f64::MAX, f64::MIN);
         let all = moments.as_slice_mut().expect("the layout is standard").as_chunks_mut::<3>().0;
         for &row in rows.iter().step_by(rows.len().div_ceil(1_000)) {
             let sequence = fitting(sequences, row, bands)?;
-            for frame in 0..sequence.dim().0 {
+            for frame in unpadded(sequence, trim) {
                 sequence.visit(frame, |band, value| {
                     if value.is_finite() {
                         let [count, mean, squares] = &mut all[band];
@@ -73,7 +103,7 @@ impl Scaling {
                 });
             }
         }
-        let paper = purpose.recipe == Recipe::Paper;
+
         let (centre, spread) = if paper {
             (Array1::from_elem(bands, low.min(high)), Array1::from_elem(bands, high - low))
         } else {
@@ -84,7 +114,7 @@ impl Scaling {
             Kind::Mlp => (Some(frames), frames),
             Kind::Tdnn => (None, if paper { PAPER_REACH } else { 1 }),
         };
-        Ok(Self { centre, spread, frames, shortest })
+        Ok(Self { centre, spread, frames, shortest, trim })
     }
 
     pub(super) fn encode(&self, sequences: &[Matrix], rows: &[usize]) -> Result<Frames> {
@@ -100,7 +130,8 @@ impl Scaling {
     fn scale(&self, sequences: &[Matrix], row: usize) -> Result<Vec<f32>> {
         let bands = self.centre.len();
         let sequence = fitting(sequences, row, bands)?;
-        let (frames, number) = (sequence.dim().0, row + 1);
+        let kept = unpadded(sequence, self.trim);
+        let (frames, number) = (kept.len(), row + 1);
         if let Some(wanted) = self.frames {
             ensure!(
                 frames == wanted,
@@ -110,7 +141,7 @@ impl Scaling {
         }
         let (mut scaled, mut used, mut infinite) = (vec![0.0; frames * bands], 0, false);
         for (frame, out) in scaled.chunks_mut(bands).enumerate() {
-            sequence.visit(frame, |band, value| {
+            sequence.visit(kept.start + frame, |band, value| {
                 if !value.is_nan() {
                     out[band] =
                         ((value - self.centre[band]) / self.spread[band]).clamp(-50.0, 50.0) as f32;
@@ -141,6 +172,18 @@ impl Scaling {
         );
         Ok((bands, [self.shortest, self.frames.unwrap_or(usize::MAX)]))
     }
+}
+
+/// The frames that are left once, with `trim`, those at the ends with one value in every band are cut off.
+fn unpadded(sequence: Matrix, trim: bool) -> Range<usize> {
+    let all = 0..sequence.dim().0;
+    let varies = |&frame: &usize| {
+        let (mut low, mut high) = (f64::INFINITY, f64::NEG_INFINITY);
+        sequence.visit(frame, |_, value| (low, high) = (low.min(value), high.max(value)));
+        low < high
+    };
+    let ends = trim.then(|| all.clone().find(varies).zip(all.clone().rfind(varies)));
+    ends.flatten().map_or(all, |(first, last)| first..last + 1)
 }
 
 fn fitting<'a>(sequences: &[Matrix<'a>], row: usize, bands: usize) -> Result<Matrix<'a>> {

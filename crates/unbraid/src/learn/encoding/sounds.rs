@@ -1,23 +1,18 @@
-//! Sound clips: one rate, no silence at the ends, no dependence on loudness, and in training a
-//! random change of voice and pace.
+//! Sound clips: one rate, no silence at the ends, and no dependence on loudness.
 
-use ndarray::{Array2, ArrayView1, ArrayView2, Axis, s};
-use rand::RngExt;
+use ndarray::{Array2, ArrayView1, Axis};
 use serde::{Deserialize, Serialize};
 
 use super::sequences::{Frames, Scaling};
+use super::variation::{Spectra, stretched};
 use super::{Encoding, Learned, Purpose};
 use crate::dsp::resample;
 use crate::error::ensure;
 use crate::features::{Framing, Lpcc, Mel};
 use crate::kernel::parallel;
-use crate::kernel::product::{Shape, Store, Strided, multiply};
 use crate::learn::data::CLIP_RATES;
 use crate::learn::{Clip, Examples, Kind, Matrix, Recipe};
-use crate::random::seeded;
 use crate::{Error, Result};
-
-const BANDS: usize = 32;
 
 /// How a model hears clips.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -40,6 +35,8 @@ struct Ear {
 enum Features {
     /// Normalised to their peak.
     Mel(Mel),
+    /// The same, each averaged with its neighbours to hide the voice's pitch, and then adapted.
+    Envelope(Mel),
     Lpcc(Lpcc),
 }
 
@@ -59,43 +56,38 @@ impl Hearing {
         let rates = || purpose.rows.iter().map(|&row| clips[row].rate);
         let rate = rates().fold(*CLIP_RATES.end(), f64::min).max(*CLIP_RATES.start());
         let mixed = rates().any(|other| other != rate);
-        let notes = mixed.then(|| {
+        let note = mixed.then(|| {
             format!("the clips differ in rate, so all were resampled to the lowest, {rate} Hz")
         });
-        let mel = |bands: usize| {
-            Features::Mel(Mel { bands, ..Mel::framed(rate, Framing::new(rate, 0.97)) })
+        let mel = |bands: usize, emphasis: f64| Mel {
+            bands,
+            ..Mel::framed(rate, Framing::new(rate, emphasis))
         };
         let (features, length) = match (purpose.recipe, purpose.network) {
-            (Recipe::Auto, Kind::Tdnn) => (mel(BANDS), Length::All),
-            (Recipe::Auto, Kind::Mlp) => (mel(BANDS), Length::Spread(16)),
-            (Recipe::Paper, Kind::Tdnn) => (mel(16), Length::First(15)),
+            (Recipe::Auto, Kind::Tdnn) => (Features::Envelope(mel(32, 0.0)), Length::All),
+            (Recipe::Auto, Kind::Mlp) => (Features::Envelope(mel(32, 0.0)), Length::Spread(16)),
+            (Recipe::Paper, Kind::Tdnn) => (Features::Mel(mel(16, 0.97)), Length::First(15)),
             (Recipe::Paper, Kind::Mlp) => (Features::Lpcc(Lpcc::new(rate)), Length::First(5)),
         };
-        let ear = Ear { rate, features, silence: 35.0, length };
+        let ear = Ear { rate, features, silence: 25.0, length };
         let heard = ear.hear_all(clips, purpose.rows)?;
         let (views, all) = (views(&heard), Vec::from_iter(0..heard.len()));
         let scaling = Scaling::fit(&views, &all, purpose)?;
-        let frames = scaling.encode(&views, &all)?;
-        let examples: Box<dyn Examples> = match purpose.recipe {
-            Recipe::Auto => Box::new(Varied { frames, stretch: length == Length::All }),
-            Recipe::Paper => Box::new(frames),
-        };
-        Ok(Learned {
-            encoding: Encoding::Clips(Self { ear, scaling }),
-            examples,
-            notes: notes.into_iter().collect(),
-        })
+        let examples = ear.examples(scaling.encode(&views, &all)?);
+        let (encoding, varied) =
+            (Encoding::Clips(Self { ear, scaling }), purpose.recipe == Recipe::Auto);
+        Ok(Learned { encoding, examples, varied, notes: note.into_iter().collect() })
     }
 
-    pub(super) fn encode(&self, clips: &[Clip], rows: &[usize]) -> Result<Frames> {
+    pub(super) fn encode(&self, clips: &[Clip], rows: &[usize]) -> Result<Box<dyn Examples>> {
         let heard = self.ear.hear_all(clips, rows)?;
-        self.scaling.encode(&views(&heard), &Vec::from_iter(0..heard.len()))
+        Ok(self.ear.examples(self.scaling.encode(&views(&heard), &Vec::from_iter(0..heard.len()))?))
     }
 
     pub(super) fn check(&self) -> Result<(usize, [usize; 2])> {
         let Ear { rate, features, silence, length } = self.ear;
         match features {
-            Features::Mel(mel) => mel.check()?,
+            Features::Mel(mel) | Features::Envelope(mel) => mel.check()?,
             Features::Lpcc(lpcc) => lpcc.check()?,
         }
         let few =
@@ -117,8 +109,17 @@ fn views(heard: &[Array2<f32>]) -> Vec<Matrix<'_>> {
 impl Ear {
     fn framing(&self) -> Framing {
         match self.features {
-            Features::Mel(mel) => mel.framing,
+            Features::Mel(mel) | Features::Envelope(mel) => mel.framing,
             Features::Lpcc(lpcc) => lpcc.framing,
+        }
+    }
+
+    fn examples(&self, frames: Frames) -> Box<dyn Examples> {
+        match self.features {
+            Features::Envelope(_) => {
+                Box::new(Spectra { frames, stretch: self.length == Length::All, adapt: true })
+            }
+            _ => Box::new(frames),
         }
     }
 
@@ -132,6 +133,36 @@ impl Ear {
     }
 
     fn hear(&self, clip: &Clip) -> Result<Array2<f32>> {
+        let sound = self.trimmed(self.levelled(clip)?);
+        let sound = ArrayView1::from(&sound);
+        let mut frames = match self.features {
+            Features::Lpcc(lpcc) => lpcc.apply(sound)?,
+            Features::Mel(mel) | Features::Envelope(mel) => {
+                let mut bands = mel.apply(sound)?;
+                Mel::normalise_peak(&mut bands);
+                bands
+            }
+        };
+        let width = frames.ncols();
+        let values = frames.as_slice_mut().expect("the layout is standard");
+        if let Features::Envelope(_) = self.features {
+            for frame in values.chunks_mut(width) {
+                let mut below = frame[0];
+                for band in 0..width {
+                    let (own, above) = (frame[band], frame[(band + 1).min(width - 1)]);
+                    (frame[band], below) = (0.4 * own + 0.3 * (below + above), own);
+                }
+            }
+        }
+        if let Length::Spread(count) = self.length {
+            return Ok(Array2::from_shape_vec((count, width), stretched(values, width, count))
+                .expect("the length fits the shape"));
+        }
+        Ok(frames)
+    }
+
+    /// The samples at the model's rate, with no offset and a peak of 1.
+    fn levelled(&self, clip: &Clip) -> Result<Vec<f32>> {
         clip.check()?;
         let mut samples = ArrayView1::from(&clip.samples).to_owned();
         samples -= samples.mean().unwrap_or(0.0);
@@ -139,123 +170,28 @@ impl Ear {
             let column = samples.mapv(f64::from).insert_axis(Axis(1));
             samples = resample(column.view(), clip.rate, self.rate)?.column(0).mapv(|x| x as f32);
         }
-        let peak = samples.fold(f32::MIN_POSITIVE, |peak, sample| peak.max(sample.abs()));
-        let Framing { length, hop, .. } = self.framing();
-        let mut sound: Vec<f32> = samples.iter().map(|sample| sample / peak).collect();
+        // Magnitudes are in the order of their bits, and whole numbers vectorise where floats do not.
+        let peak =
+            samples.iter().map(|sample| sample.abs().to_bits()).max().map_or(0.0, f32::from_bits);
+        let gain = peak.max(f32::MIN_POSITIVE).recip();
+        Ok(samples.iter().map(|sample| sample * gain).collect())
+    }
 
-        let energies: Vec<f32> = sound
-            .chunks(hop)
-            .map(|part| ArrayView1::from(part).dot(&ArrayView1::from(part)))
-            .collect();
+    /// The samples of the frames to use, with silence added where they reach past the end.
+    fn trimmed(&self, mut sound: Vec<f32>) -> Vec<f32> {
+        let Framing { length, hop, .. } = self.framing();
+        let energies: Vec<f32> =
+            sound.chunks(hop).map(ArrayView1::from).map(|part| part.dot(&part)).collect();
         let quiet = energies.iter().fold(0.0, |a: f32, &b| a.max(b))
             * 10_f64.powf(-self.silence / 10.0) as f32;
-        let first = energies.iter().position(|&energy| energy >= quiet).unwrap_or(0);
-        let last = energies.iter().rposition(|&energy| energy >= quiet).unwrap_or(0);
-        let (start, mut end) = (first.saturating_sub(1) * hop, (last + 2) * hop);
-        if let Length::First(frames) = self.length {
-            end = start + (frames - 1) * hop;
-        }
-        sound.resize(end + length, 0.0);
-        let sound = ArrayView1::from(&sound[start..]);
-
-        let mut frames = match self.features {
-            Features::Lpcc(lpcc) => lpcc.apply(sound)?,
-            Features::Mel(mel) => {
-                let mut bands = mel.apply(sound)?;
-                let range = 60.0 as f32;
-                bands *= 60.0 / range;
-                Mel::normalise_peak(&mut bands);
-                let cmn = 0.0 as f32;
-                let mean = bands.mean_axis(Axis(0)).unwrap() * cmn;
-                bands - mean
-            }
+        let first =
+            energies.iter().position(|&energy| energy >= quiet).unwrap_or(0).saturating_sub(1);
+        let last = match self.length {
+            Length::First(frames) => first + frames - 1,
+            _ => energies.iter().rposition(|&energy| energy >= quiet).unwrap_or(0) + 2,
         };
-        if let Length::Spread(count) = self.length {
-            frames = stretched(frames.view(), count);
-        }
-        Ok(frames)
-    }
-}
-
-/// `count` frames that span the same time, by linear interpolation.
-fn stretched(frames: ArrayView2<f32>, count: usize) -> Array2<f32> {
-    let (last, width) = (frames.nrows() - 1, frames.ncols());
-    let values = frames.as_slice().expect("the layout is standard");
-    let mut out = Vec::with_capacity(count * width);
-    for frame in 0..count {
-        let place = (frame * last) as f32 / (count - 1).max(1) as f32;
-        let before = (place as usize).min(last);
-        let (early, late) =
-            (&values[before * width..][..width], &values[last.min(before + 1) * width..][..width]);
-        out.extend(early.iter().zip(late).map(|(a, b)| a + (b - a) * (place - before as f32)));
-    }
-    Array2::from_shape_vec((count, width), out).expect("the length fits the shape")
-}
-
-/// Clips that sound a little different each time that they are trained on.
-struct Varied {
-    frames: Frames,
-    /// Whether the number of frames may change.
-    stretch: bool,
-}
-
-impl Examples for Varied {
-    fn width(&self) -> usize {
-        BANDS
-    }
-
-    fn frames(&self, example: usize) -> usize {
-        self.frames.frames(example)
-    }
-
-    fn append(&self, example: usize, variation: Option<u64>, out: &mut Vec<f32>) {
-        let Some(seed) = variation else { return self.frames.append(example, None, out) };
-        let mut random = seeded(seed, 0);
-        let mut within = |limit: f64| (limit * random.random_range(-1.0..1.0)) as f32;
-        let length = self.frames(example);
-        let clip = ArrayView2::from_shape((length, BANDS), &self.frames.examples[example])
-            .expect("the length fits the shape");
-
-        // Another pace, and ends cut a little differently.
-        let mut cut = || (within(0.1).max(0.0) * length as f32) as usize;
-        let clip = clip.slice(s![cut()..length - cut(), ..]);
-        let count = if self.stretch {
-            (clip.nrows() as f32 * within(0.3).exp()).ceil() as usize
-        } else {
-            length
-        };
-        let clip = stretched(clip, count);
-
-        // A longer or shorter vocal tract, and one run of bands masked.
-        let (scale, shift, contrast) = (within(0.1).exp(), within(0.5), within(0.2).exp());
-        let (middle, reach) = ((within(0.5) + 0.5) * BANDS as f32, within(3.0).abs());
-        let mut warp = [0.0; BANDS * BANDS];
-        for band in (0..BANDS).filter(|&band| (band as f32 - middle).abs() >= reach) {
-            let place = (band as f32 * scale + shift).clamp(0.0, BANDS as f32 - 1.001);
-            let (below, share) = (place as usize, place.fract());
-            warp[below * BANDS + band] = contrast * (1.0 - share);
-            warp[(below + 1) * BANDS + band] = contrast * share;
-        }
-
-        // Another microphone: a smooth random colouring.
-        let waves = [0; 5].map(|_| within(0.3));
-        let colour: [f32; BANDS] = std::array::from_fn(|band| {
-            // Chebyshev polynomials, by their recurrence.
-            let x = 2.0 * band as f32 / (BANDS - 1) as f32 - 1.0;
-            waves
-                .iter()
-                .fold((0.0, 1.0, x), |(sum, a, b), wave| (sum + wave * a, b, 2.0 * x * b - a))
-                .0
-        });
-        let start = out.len();
-        (0..count).for_each(|_| out.extend(colour));
-        let frames = Strided::rows(clip.as_slice().expect("the layout is standard"), BANDS);
-        let shape = Shape { rows: count, depth: BANDS, columns: BANDS };
-        multiply(&mut out[start..], BANDS, Store::Add, frames, Strided::rows(&warp, BANDS), shape);
-
-        // One run of frames masked.
-        let masked = (within(0.15).abs() * count as f32) as usize;
-        let first = (within(1.0).abs() * (count - masked) as f32) as usize;
-        out[start + first * BANDS..][..masked * BANDS].fill(0.0);
+        sound.resize(last * hop + length, 0.0);
+        sound.drain(..first * hop);
+        sound
     }
 }

@@ -151,26 +151,39 @@ pub fn page(source: &str, comparisons: &[Comparison]) -> Page {
         page.text(verdict);
     }
     for comparison in comparisons {
-        let mut errors =
-            Lines::new(Axis::log("Epoch"), Axis::log("Mean squared error").range(1e-3, 1.0));
-        let mut angles = Lines::new(Axis::log("Epoch"), Axis::linear("Degrees").range(0.0, 180.0));
-        for (name, outcome) in METHODS.into_iter().zip(comparison.outcomes()) {
-            let history = outcome.map_or(&[][..], |outcome| &outcome.history);
-            let curve = |value: fn(&Check) -> f64| {
-                history.iter().map(move |check| ((check.step + 1) as f64, value(check)))
-            };
-            errors = errors
-                .line(name, curve(|check| check.errors[1]))
-                .dashed("", curve(|check| check.errors[0]));
-            angles = angles.line(name, curve(|check| degrees(check).unwrap_or(f64::NAN)));
-        }
+        let chart = |axis: Axis, value: fn(&Check) -> f64| {
+            let methods = METHODS.into_iter().zip(comparison.outcomes());
+            methods.fold(Lines::new(Axis::log("Epoch"), axis), |lines, (name, outcome)| {
+                lines.line(name, smoothed(outcome.map_or(&[], |outcome| &outcome.history), value))
+            })
+        };
+        let error = || Axis::log("Mean squared error").range(1e-3, 1.0);
+        let angle = Axis::linear("Degrees").range(0.0, 180.0);
         page.heading(comparison.title()).table(HEADER, comparison.rows()).grid(
-            2,
+            3,
             [
-                ("The error of the rare class, and dashed, of the others.", errors),
-                ("The angle between the two classes' gradients.", angles),
+                ("Error of the rare class", chart(error(), |check| check.errors[1])),
+                ("Error of the others", chart(error(), |check| check.errors[0])),
+                (
+                    "Angle between their gradients",
+                    chart(angle, |check| degrees(check).unwrap_or(f64::NAN)),
+                ),
             ],
         );
     }
+    page.text("At their best rates the methods swing from epoch to epoch, so after the eighth each point is a mean over several, but for the last.");
     page
+}
+
+/// Means over runs of epochs that lengthen as a log axis shrinks them.
+fn smoothed(mut history: &[Check], value: fn(&Check) -> f64) -> Vec<(f64, f64)> {
+    let mut points = Vec::new();
+    while let Some(first) = history.first() {
+        let length = (first.step / 8 * 2).min(history.len() - 1).max(1);
+        let (run, rest) = history.split_at(length);
+        let mean = run.iter().map(value).sum::<f64>() / length as f64;
+        points.push((first.step as f64 + (length + 1) as f64 / 2.0, mean));
+        history = rest;
+    }
+    points
 }

@@ -11,9 +11,10 @@ use unbraid::{Column, Error, Progress, Result, Table, Values};
 
 /// Starting weights tried at each rate; the median of them counts.
 pub const STARTS: usize = 7;
-/// Learning rates run from 16 down to 1/4096, in steps of √2.
-const RATES: usize = 33;
-const MOST_EPOCHS: usize = 6_400;
+/// Learning rates run from 16 down to 1/512, in steps of √2.
+const RATES: usize = 27;
+/// Epochs allowed to every third rate, until one reaches the target; its neighbours are tried next.
+const LIMITS: [usize; 3] = [100, 800, 6_400];
 
 /// Some of a data set's examples.
 enum Subset {
@@ -132,22 +133,27 @@ impl Trial {
     /// The method at the rate that needs the fewest epochs; `None` if no rate reaches the target.
     pub fn best(&self, balance: Balance) -> Result<Option<Outcome>> {
         let rate = |index: usize| 16.0 / 2_f64.powf(index as f64 / 2.0);
-        // Every fourth rate finds a first limit, which then cuts short the bad rates among the rest.
-        let (mut best, mut limit) = (None, 100);
-        for stride in [4, 4, 4, 4, 1] {
-            if stride == 4 && best.is_some() {
-                continue;
-            }
-            for index in (0..RATES).step_by(stride) {
+        let search = |indices: &mut dyn Iterator<Item = usize>, mut limit: usize| -> Result<_> {
+            let mut best = None;
+            for index in indices {
+                // A rate is cut short as soon as it can no longer win.
                 if let Some(epochs) = self.median(balance, rate(index), limit.max(1))? {
-                    (best, limit) = (Some(rate(index)), epochs);
+                    (best, limit) = (Some((index, epochs)), epochs);
                 }
             }
-            limit = if best.is_some() { limit } else { (limit * 4).min(MOST_EPOCHS) };
-        }
-        let Some(learning_rate) = best else { return Ok(None) };
+            Ok(best)
+        };
+        let coarse = LIMITS.iter().map(|&limit| search(&mut (0..RATES).step_by(3), limit));
+        let Some((index, epochs)) = coarse.filter_map(Result::transpose).next().transpose()? else {
+            return Ok(None);
+        };
+        let near = index.saturating_sub(4)..=index + 4;
+        let fine = search(&mut near.filter(|index| index % 3 != 0), epochs)?;
+        let (index, epochs) = fine.unwrap_or((index, epochs));
+        let learning_rate = rate(index);
 
-        let fits = (0..STARTS).map(|start| self.fit(balance, learning_rate, start, MOST_EPOCHS));
+        let fits =
+            (0..STARTS).map(|start| self.fit(balance, learning_rate, start, 3 * epochs.max(1)));
         let mut fits: Vec<(Fit, f64)> =
             fits.filter_map(Result::transpose).collect::<Result<_>>()?;
         fits.retain(|(fit, _)| fit.converged);
@@ -158,11 +164,13 @@ impl Trial {
             accuracy += scores.accuracy / fits.len() as f64;
             balanced_accuracy += scores.balanced_accuracy / fits.len() as f64;
         }
-        let mut times: Vec<f64> = fits.iter().map(|(_, seconds)| *seconds).collect();
-        times.sort_by(f64::total_cmp);
+        // Other programs can only slow a run, so the quickest pace is the truest.
+        let pace = fits
+            .iter()
+            .map(|(fit, seconds)| seconds / (fit.epochs + 1) as f64)
+            .fold(f64::MAX, f64::min);
         let (mut median, _) = fits.swap_remove(STARTS / 2);
-        let (epochs, seconds, history) =
-            (median.epochs, times[STARTS / 2], median.history.swap_remove(0));
+        let (seconds, history) = (pace * (epochs + 1) as f64, median.history.swap_remove(0));
         Ok(Some(Outcome { learning_rate, epochs, seconds, accuracy, balanced_accuracy, history }))
     }
 }
