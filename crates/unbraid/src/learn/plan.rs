@@ -88,7 +88,8 @@ impl Plan {
                 let frames =
                     (0..total).map(|example| examples.frames(example)).sum::<usize>() / total;
                 let hidden = settings.hidden.clone().unwrap_or(vec![units; depth(frames)]);
-                (tdnn(&hidden, classes), 2, 10, 32, 16.0, 0.005)
+                // Skipping frames is cheap, and safe in spectra and long signals, which change slowly.
+                (tdnn(&hidden, classes, varied || frames > 128), 2, 10, 32, 16.0, 0.005)
             }
         };
         let batch = batch.min((total / 8).max(16));
@@ -113,9 +114,11 @@ fn depth(frames: usize) -> usize {
     (3..8).find(|layers| 8 << layers >= frames).unwrap_or(8)
 }
 
-/// Layers that each halve the frames and double the reach, then the maximum over time.
-fn tdnn(hidden: &[usize], outputs: usize) -> Vec<Layer> {
+/// Layers that each double the reach, by strides or by dilation, then the maximum over time.
+fn tdnn(hidden: &[usize], outputs: usize, strided: bool) -> Vec<Layer> {
     let layer = |(index, &units): (usize, &usize)| match index {
+        0 if !strided => Layer::delay(units, 5, 1, 1),
+        _ if !strided => Layer::delay(units, 3, 1 << index.min(8), 1),
         0 => Layer::delay(units, 5, 1, 2),
         1 => Layer::delay(units, 3, 1, 2),
         _ => Layer::delay(units, 3, 2, if index + 1 == hidden.len() { 1 } else { 2 }),

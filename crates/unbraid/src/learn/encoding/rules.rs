@@ -104,10 +104,13 @@ impl Study<'_> {
         let (centre, spread, mut ramps) = if low == high {
             (low, 1.0, vec![])
         } else if self.recipe == Recipe::Paper {
+            // A column that is already of order one is used as it is; any other is scaled to 0-1.
+            let ready = low.abs().max(high.abs()) <= 10.0 && high - low >= 0.1;
+            let (centre, spread) = if ready { (0.0, 1.0) } else { (low, high - low) };
             (
-                low,
-                high - low,
-                vec![[1.0, 0.0, 10.0, ((values[values.len() / 2] - low) / (high - low)) as f32]],
+                centre,
+                spread,
+                vec![[1.0, 0.0, 20.0, ((values[values.len() / 2] - centre) / spread) as f32]],
             )
         } else {
             self.ramps(&values)
