@@ -1,8 +1,10 @@
 //! Times one job through the Rust API: `jobs TOPIC/NAME FOLDER`. `bench/harness.py` puts the
 //! job's arguments in the folder, and finds its results there.
 
+mod features;
 mod files;
 mod job;
+mod learning;
 
 use anyhow::{Context, Result, bail};
 
@@ -14,7 +16,9 @@ fn main() -> Result<()> {
     let (topic, name) = name.split_once('/').context(usage)?;
     let mut job = Job::open(folder.into())?;
     match topic {
+        "features" => features::run(name, &mut job)?,
         "files" => files::run(name, &mut job)?,
+        "learning" => learning::run(name, &mut job)?,
         _ => bail!("no topic is named {topic}"),
     }
     job.close()
