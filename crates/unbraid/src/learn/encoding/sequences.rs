@@ -165,8 +165,9 @@ impl Scaling {
             self.spread.len() == bands
                 && self.centre.iter().all(|centre| centre.is_finite())
                 && self.spread.iter().all(|spread| spread.is_normal())
-                && (1..=1 << 26).contains(&self.shortest.saturating_mul(bands))
-                && self.frames.is_none_or(|frames| frames == self.shortest),
+                && self
+                    .frames
+                    .map_or(self.shortest <= PAPER_REACH, |frames| frames == self.shortest),
             Input,
             "the scaling of the bands is inconsistent"
         );
