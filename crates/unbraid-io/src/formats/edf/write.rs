@@ -191,8 +191,8 @@ fn record_length(frames: usize, rate: f64, advised: usize) -> io::Result<(usize,
     let length =
         whole.or_else(|| by_distance.iter().copied().find(exact)).or_else(closest).unwrap_or(1);
     let (seconds, error) = duration(length);
-    ensure!(
-        error < 1e-6 && spell(seconds) == Some(seconds.to_string()),
+    // Annotations are timed to the nanosecond, and must tell the frames apart.
+ensure!(rate <= 1e8 && error < 1e-6 && spell(seconds) == Some(seconds.to_string()),
         "EDF cannot hold a rate of {rate} Hz; write .npy or .csv"
     );
     Ok((length, seconds))
