@@ -87,8 +87,18 @@ impl Outputs {
 
     /// Writes a recording.
     pub fn write(&mut self, path: impl AsRef<Path>, recording: &Recording) -> Result<()> {
+        self.write_samples(path, recording, recording.data.view())
+    }
+
+    /// Writes a recording whose samples are held elsewhere. The data of `head` is ignored.
+    pub fn write_samples(
+        &mut self,
+        path: impl AsRef<Path>,
+        head: &Recording,
+        data: ArrayView2<f64>,
+    ) -> Result<()> {
         let path = path.as_ref();
-        self.add(path, |out, notes| formats::write(path, recording, out, notes))
+        self.add(path, |out, notes| formats::write(path, head, data, out, notes))
     }
 
     /// Writes a recording that was read from `input` and whose samples have since changed. Where
@@ -108,7 +118,7 @@ impl Outputs {
             }
             out.set_len(0)?;
             out.rewind()?;
-            formats::write(path, recording, out, notes)
+            formats::write(path, recording, recording.data.view(), out, notes)
         })
     }
 

@@ -6,6 +6,8 @@ use unbraid_io::{Format, Model, Outputs, Reader};
 
 use crate::console::Console;
 
+const BLOCK_VALUES: usize = 1 << 20;
+
 /// Write a recording or a table in another format
 #[derive(clap::Args)]
 pub struct Convert {
@@ -36,20 +38,24 @@ impl Convert {
         let mut reader = Reader::open(&self.input, self.rate)?;
         let mut outputs = Outputs::protecting(reader.files());
         outputs.reserve_recording(output, reader.head().rate)?;
-        let recording = reader.read_all()?;
-        match reader.format() {
-            // Writing these anew would lose the rest of their header.
-            Format::Edf | Format::Bdf | Format::Wav => {
-                outputs.write_like(output, &recording, &reader)?
+
+        let channels = reader.head().channels.len();
+        if matches!(Format::of(output), Some(Format::Text | Format::Npy)) {
+            let mut writer = outputs.writer(output, reader.head())?;
+            while let Some(block) = reader.next_block(BLOCK_VALUES / channels)? {
+                writer.push(block.view())?;
             }
-            _ => outputs.write(output, &recording)?,
+            outputs.finish(writer)?;
+        } else {
+            // The sample format depends on every sample, and a copy keeps the rest of the header.
+            outputs.write_like(output, &reader.read_all()?, &reader)?;
         }
         let notes = [reader.notes(), &outputs.commit()?].concat();
         notes.iter().for_each(|note| console.note(note));
-        let (samples, channels) = recording.data.dim();
+        let (samples, rate) = (reader.samples().unwrap_or(0), reader.head().rate);
         console.result(
             format_args!("Wrote {}: {channels} channels, {samples} samples", output.display()),
-            &json!({ "output": output.display().to_string(), "channels": channels, "samples": samples, "rate": recording.rate, "notes": notes }),
+            &json!({ "output": output.display().to_string(), "channels": channels, "samples": samples, "rate": rate, "notes": notes }),
         )
     }
 

@@ -211,29 +211,29 @@ pub(crate) fn write_table(path: &Path, table: &Table, out: &mut File) -> io::Res
 
 pub(crate) fn write(
     path: &Path,
-    recording: &Recording,
+    head: &Recording,
+    data: ArrayView2<f64>,
     out: &mut File,
     notes: &mut Notes,
 ) -> io::Result<()> {
-    let (columns, channels) = (recording.data.ncols(), recording.channels.len());
+    let (columns, channels) = (data.ncols(), head.channels.len());
     ensure!(
         columns == channels,
         "the data has {columns} columns, but {channels} channels are described"
     );
-    let (format, kept) = plan(path, recording, notes)?;
-    let fewer = kept.map(|kept| Recording {
-        data: recording.data.select(Axis(1), &kept),
-        ..narrowed(recording, &kept)
-    });
-    let recording = fewer.as_ref().unwrap_or(recording);
-    let data = recording.data.view();
+    let (format, kept) = plan(path, head, notes)?;
+    let fewer = kept.map(|kept| (narrowed(head, &kept), data.select(Axis(1), &kept)));
+    let (head, data) =
+        fewer.as_ref().map_or((head, data.view()), |(head, data)| (head, data.view()));
     // With every sample at hand, EDF need not put them aside and WAV can suit its format to them.
     let mut sink = match format {
         Format::Edf | Format::Bdf => {
-            return edf::write(recording, edf_encoding(format), out, notes);
+            return edf::write(head, data, edf_encoding(format), out, notes);
         }
-        Format::Wav => Box::new(wav::Writer::new(recording, wav::encoding_for(recording), out)?),
-        _ => start(format, path, recording, out)?,
+        Format::Wav => {
+            Box::new(wav::Writer::new(head, wav::encoding_for(&head.channels, data), out)?)
+        }
+        _ => start(format, path, head, out)?,
     };
     sink.push(data, out)?;
     sink.finish(out, notes)

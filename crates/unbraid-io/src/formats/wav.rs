@@ -5,7 +5,7 @@ use std::io::{self, Seek, Write};
 use std::path::Path;
 
 use ndarray::ArrayView2;
-use unbraid::{Recording, Role};
+use unbraid::{Channel, Recording, Role};
 
 use crate::binary::{Encoding, Input, Kind, Packed, Scale, nearest, write_frames};
 use crate::error::{bail, ensure};
@@ -131,22 +131,21 @@ pub fn whole_rate(rate: f64) -> io::Result<u32> {
 
 /// Whole numbers for sound that came as such and still is. Otherwise floats, which cannot clip:
 /// 32 bits, or 64 where an offset or a fine resolution would use those up.
-pub fn encoding_for(recording: &Recording) -> Encoding {
+pub fn encoding_for(channels: &[Channel], data: ArrayView2<f64>) -> Encoding {
     let holds = |encoding: &Encoding| {
         let (Scale { gain, .. }, (least, greatest)) = (scale(*encoding), encoding.range());
         let exact =
             |value: &f64| nearest(value / gain).clamp(least, greatest) as f64 * gain == *value;
-        recording
-            .channels
+        channels
             .iter()
             .all(|channel| channel.role == Role::Audio && channel.resolution >= Some(gain))
-            && recording.data.fold(true, |all, value| all && exact(value))
+            && data.fold(true, |all, value| all && exact(value))
     };
     if let Some(whole) = [Encoding::I16, Encoding::I24].into_iter().find(holds) {
         return whole;
     }
-    let extents = extents(recording.data.view());
-    let fits_f32 = recording.channels.iter().zip(extents).all(|(channel, (least, greatest))| {
+    let extents = extents(data);
+    let fits_f32 = channels.iter().zip(extents).all(|(channel, (least, greatest))| {
         let (largest, span) = (least.abs().max(greatest.abs()), greatest - least);
         let needed = channel.resolution.unwrap_or(span).min(span / 65536.0);
         span <= 0.0

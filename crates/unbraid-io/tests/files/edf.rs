@@ -156,6 +156,17 @@ fn writing_keeps_length_gaps_offsets_and_triggers() {
 }
 
 #[test]
+fn a_rate_comes_back_exactly_for_any_length() {
+    let folder = Folder::new();
+    for samples in [120_210, 8_001, 30_011] {
+        unbraid_io::write(folder.path("x.edf"), &Recording::new(noise(samples, 1), Some(8000.0)))
+            .unwrap();
+        let found = unbraid_io::read(folder.path("x.edf")).unwrap();
+        assert_eq!((found.data.nrows(), found.rate), (samples, Some(8000.0)));
+    }
+}
+
+#[test]
 fn what_the_format_cannot_hold_is_noted() {
     let mut recording = Recording::new(noise(100, 2), Some(100.0));
     recording.data[[3, 0]] = 1e7;

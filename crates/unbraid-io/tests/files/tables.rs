@@ -92,3 +92,18 @@ fn a_published_table_keeps_its_gaps() {
         7
     );
 }
+
+#[test]
+fn a_long_table_is_not_cut_within_quotes() {
+    let rows = 300_000;
+    let text = format!("grade,note\n{}other,end\n", "1,\"a\nb\nc\nd\ne\nf\ng\"\n".repeat(rows));
+    let table = unbraid_io::read_table(Folder::new().file("x.csv", text)).unwrap();
+    let column = |usual, last| words(&[vec![usual; rows], vec![last]].concat());
+    assert!(
+        table
+            == self::table([
+                ("grade", column("1", "other")),
+                ("note", column("a\nb\nc\nd\ne\nf\ng", "end"))
+            ])
+    );
+}

@@ -48,7 +48,7 @@ pub fn open(path: &Path) -> io::Result<Opened> {
         "its fastest signal has over {HELD_RATIO} times the mean rate, which is the limit"
     );
     let duration = header.number(DURATION, "duration of a record")?;
-    let rate = check_rate(record_frames as f64 / duration)?;
+    let rate = check_rate(rate_of(record_frames, duration))?;
 
     let records = ((input.len - header.0.len() as u64) / record_bytes as u64) as usize;
     ensure!(records > 0, "it is cut short before the end of its first record");
@@ -78,6 +78,12 @@ pub fn open(path: &Path) -> io::Result<Opened> {
     Ok(opened)
 }
 
+/// Divides by the decimal that the header spells, rather than by the nearest binary fraction.
+fn rate_of(samples: usize, duration: f64) -> f64 {
+    let ticks = (duration * 1e7).round();
+    if ticks / 1e7 == duration { samples as f64 * 1e7 / ticks } else { samples as f64 / duration }
+}
+
 impl Edf {
     pub fn position(&self, record: usize) -> u64 {
         self.header.0.len() as u64 + record as u64 * self.record_bytes as u64
@@ -96,7 +102,7 @@ impl Edf {
                 unit: signal.unit.clone(),
                 resolution: Some(scale.map_or(1.0, |scale| scale.gain.abs())),
                 rate: (signal.samples < self.record_frames)
-                    .then(|| signal.samples as f64 / duration),
+                    .then(|| rate_of(signal.samples, duration)),
                 ..roles::signal(&signal.label)
             }
         };

@@ -20,13 +20,14 @@ use crate::source::{Notes, Sink, frames_in_cache, write_in_order};
 const RECORD_BYTES: usize = 61_440;
 
 pub fn write(
-    recording: &Recording,
+    head: &Recording,
+    data: ArrayView2<f64>,
     encoding: Encoding,
     out: &mut File,
     notes: &mut Notes,
 ) -> io::Result<()> {
-    let fetch = |frames: Range<usize>| Ok(recording.data.slice(s![frames, ..]).into());
-    write_fetched(recording, recording.data.nrows(), &fetch, encoding, out, notes)
+    let fetch = |frames: Range<usize>| Ok(data.slice(s![frames, ..]).into());
+    write_fetched(head, data.nrows(), &fetch, encoding, out, notes)
 }
 
 /// Puts blocks aside in a nameless file, and writes them when their range is known.
@@ -171,9 +172,9 @@ fn record_length(frames: usize, rate: f64, advised: usize) -> io::Result<(usize,
     let ideal = rate.clamp(1.0, advised.max(1) as f64);
     let duration = |length: usize| {
         let seconds = length as f64 / rate;
-        let decimals = 7_usize.saturating_sub(format!("{seconds:.0}").len());
-        let rounded =
-            (seconds * 10_f64.powi(decimals as i32)).round() / 10_f64.powi(decimals as i32);
+        let digits = (seconds as u64).max(1).ilog10() + 1;
+        let scale = f64::from(10_u32.pow(7_u32.saturating_sub(digits)));
+        let rounded = (seconds * scale).round() / scale;
         (rounded, (rounded / seconds - 1.0).abs())
     };
     // Each record costs some bytes of annotation, so very short ones are no good.
@@ -181,18 +182,22 @@ fn record_length(frames: usize, rate: f64, advised: usize) -> io::Result<(usize,
         ((ideal / 64.0).ceil() as usize..=(10.0 * ideal) as usize)
             .chain([frames].into_iter().filter(|&all| all <= 10 * advised))
     };
-    let exact = |&length: &usize| duration(length).1 < 1e-12;
-    let distance = |&length: &usize| ((length as f64 / ideal).ln().abs() * 1e6) as u64;
-    let mut by_distance: Vec<usize> = lengths().collect();
-    by_distance.sort_by_cached_key(distance);
-    let whole =
-        by_distance.iter().copied().filter(|&length| frames.is_multiple_of(length)).find(exact);
-    let closest = || lengths().min_by(|&a, &b| duration(a).1.total_cmp(&duration(b).1));
-    let length =
-        whole.or_else(|| by_distance.iter().copied().find(exact)).or_else(closest).unwrap_or(1);
+    let rank = |&length: &usize| {
+        let ((seconds, error), distance) = (duration(length), (length as f64 / ideal).ln().abs());
+        let inexact = if error < 1e-12 { 0 } else { error.to_bits() };
+        // Other readers divide, and show a rate such as 8000.000000000001 if that rounds badly.
+        (
+            inexact,
+            !frames.is_multiple_of(length),
+            length as f64 / seconds != rate,
+            distance.to_bits(),
+        )
+    };
+    let length = lengths().min_by_key(rank).unwrap_or(1);
     let (seconds, error) = duration(length);
     // Annotations are timed to the nanosecond, and must tell the frames apart.
-ensure!(rate <= 1e8 && error < 1e-6 && spell(seconds) == Some(seconds.to_string()),
+    ensure!(
+        rate <= 1e8 && error < 1e-6 && spell(seconds) == Some(seconds.to_string()),
         "EDF cannot hold a rate of {rate} Hz; write .npy or .csv"
     );
     Ok((length, seconds))

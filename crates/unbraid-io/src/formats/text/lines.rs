@@ -12,6 +12,11 @@ use crate::limits::HEADER_BYTES;
 /// The text that one thread parses at a time.
 pub const PIECE_BYTES: usize = 1 << 17;
 
+/// The text that all threads parse together.
+pub fn batch_bytes() -> usize {
+    16 * PIECE_BYTES * unbraid::kernel::parallel::threads()
+}
+
 /// Reads UTF-8, or UTF-16 where a byte-order mark says so.
 pub fn decoded<R: Read>(bytes: R) -> impl Read {
     DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
@@ -54,6 +59,11 @@ impl Lines {
             ended: false,
             left,
         })
+    }
+
+    pub fn of(text: Vec<u8>) -> Self {
+        let end = text.len();
+        Self { source: Box::new(io::empty()), buffer: text, start: 0, end, ended: true, left: end }
     }
 
     /// The whole lines in about the next `wanted` bytes, or all that is left. Empty at the end.

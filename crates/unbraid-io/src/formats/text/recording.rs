@@ -11,7 +11,7 @@ use unbraid::{Channel, Role};
 
 use super::dialect;
 use super::layout::{Kind, Layout};
-use super::lines::{Lines, PIECE_BYTES, decoded, line_ends, pieces};
+use super::lines::{Lines, PIECE_BYTES, batch_bytes, decoded, line_ends, pieces};
 use super::write::spell;
 use crate::error::{bail, ensure, invalid};
 use crate::limits::{CHANNELS, is_transposed};
@@ -283,7 +283,7 @@ impl Text {
 
 impl Source for Text {
     fn read(&mut self, _: usize, frames: usize, notes: &mut Notes) -> io::Result<Array2<f64>> {
-        let (channels, batch) = (self.parser.columns.len(), 16 * PIECE_BYTES * parallel::threads());
+        let (channels, batch) = (self.parser.columns.len(), batch_bytes());
         while self.ready.len() / channels < frames
             && self.parse_batch(batch, frames == usize::MAX, notes)?
         {}

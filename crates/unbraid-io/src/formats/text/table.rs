@@ -7,119 +7,166 @@ use std::path::Path;
 use unbraid::kernel::parallel;
 use unbraid::{Column, Table, Values};
 
-use super::dialect::{bare, is_missing, text};
+use super::dialect::{self, bare, is_missing};
 use super::layout::{Kind, Layout};
-use super::lines::{Lines, line_ends, pieces};
+use super::lines::{Lines, batch_bytes, line_ends, pieces};
 use crate::error::{bail, ensure, invalid};
 use crate::source::Notes;
 
 /// A column with more different numbers than this holds measurements, not names of categories.
 const MOST_CATEGORIES: usize = 20;
 
+/// Some rows of a table.
+struct Part {
+    columns: Vec<Values>,
+    /// For each column of numbers, the cells in it that are none.
+    strays: Vec<Option<Strays>>,
+    lines: usize,
+}
+
+#[derive(Clone)]
+struct Strays {
+    first: String,
+    /// The lines of the part that come before the first.
+    line: usize,
+    count: usize,
+}
+
 pub fn read_table(path: &Path) -> io::Result<Table> {
-    let mut lines = Lines::open(path)?;
-    let layout = Layout::of(lines.opening()?, &mut Notes::new())?;
-    parse(lines.peek(usize::MAX)?, &layout)
+    // A pipe cannot be opened twice.
+    match path.is_file() {
+        true => parse(|| Lines::open(path)),
+        false => parse_table(Lines::open(path)?.peek(usize::MAX)?),
+    }
+    .map(|(table, _)| table)
 }
 
 /// The table in `text`, and whether a header names its columns.
 pub fn parse_table(text: &[u8]) -> io::Result<(Table, bool)> {
-    let layout = Layout::of(text, &mut Notes::new())?;
-    Ok((parse(text, &layout)?, layout.names.is_some()))
+    parse(|| Ok(Lines::of(text.into())))
 }
 
-/// The columns in one piece of the text.
-struct Part<'a> {
-    columns: Vec<Values>,
-    /// For each column of numbers, its first cell that is none, and how many there are.
-    strays: Vec<Option<(&'a [u8], usize)>>,
-}
-
-fn parse(text: &[u8], layout: &Layout) -> io::Result<Table> {
-    let line = |cell: &[u8]| line_ends(&text[..cell.as_ptr().addr() - text.as_ptr().addr()]) + 1;
-    let body = &text[layout.body..];
-    // A quoted cell may span lines, so such text cannot be cut at any line's end.
-    let pieces =
-        if memchr::memchr(b'"', body).is_some() { vec![body] } else { pieces(body).collect() };
-    let parse_all = |numeric: &[bool]| {
-        let parts = parallel::map(&pieces, |piece| parse_piece(piece, layout, numeric));
-        let parts = parts.into_iter().collect::<Result<_, _>>();
-        parts
-            .map(|parts| Part::join(parts, numeric))
-            .map_err(|(row, error)| invalid(format!("line {} {error}", line(row))))
-    };
+/// Columns that begin as numbers may turn out to be categories, and are then read again as words.
+fn parse(open: impl Fn() -> io::Result<Lines>) -> io::Result<(Table, bool)> {
+    let mut lines = open()?;
+    let layout = Layout::of(lines.opening()?, &mut Notes::new())?;
     let mut numeric: Vec<bool> = layout.kinds.iter().map(|&kind| kind == Kind::Number).collect();
-    let mut whole = parse_all(&numeric)?;
-    for (column, (values, stray)) in whole.columns.iter().zip(&whole.strays).enumerate() {
-        let (Values::Numbers(numbers), &Some((cell, count))) = (values, stray) else { continue };
-        let known: Vec<f64> = numbers.iter().copied().filter(|number| !number.is_nan()).collect();
-        let measured = known.iter().any(|number| number.fract() != 0.0)
-            || known.iter().map(|number| number.to_bits()).collect::<HashSet<_>>().len()
-                > MOST_CATEGORIES;
-        if measured && (count == 1 || count * 10 <= known.len()) {
+    let mut whole = Part::read(lines, &layout, &numeric)?;
+    for (column, (values, strays)) in whole.columns.iter().zip(&whole.strays).enumerate() {
+        let (Values::Numbers(numbers), Some(Strays { first, line, count })) = (values, strays)
+        else {
+            continue;
+        };
+        let known = || numbers.iter().filter(|number| !number.is_nan());
+        let different = || known().map(|number| number.to_bits()).collect::<HashSet<_>>().len();
+        let measured = known().any(|number| number.fract() != 0.0) || different() > MOST_CATEGORIES;
+        if measured && (*count == 1 || count * 10 <= known().count()) {
             bail!(
-                "line {} has {:?} in column {}, which is not a number like the others; correct it, or leave the cell empty",
-                line(cell),
-                super::dialect::text(cell),
+                "line {} has {first:?} in column {}, which is not a number like the others; correct it, or leave the cell empty",
+                line + 1,
                 layout.name(column, "")
             );
         }
         numeric[column] = false;
     }
     if whole.strays.iter().any(Option::is_some) {
-        whole = parse_all(&numeric)?;
+        drop(whole);
+        whole = Part::read(open()?, &layout, &numeric)?;
     }
-    let columns = whole
+    let kept = whole
         .columns
         .into_iter()
         .enumerate()
         .filter(|&(column, _)| layout.kinds[column] != Kind::Blank);
-    let table = Table {
-        columns: columns
-            .map(|(column, values)| Column { name: layout.name(column, "column"), values })
-            .collect(),
-    };
-    Ok(table)
+    let columns =
+        kept.map(|(column, values)| Column { name: layout.name(column, "column"), values });
+    Ok((Table { columns: columns.collect() }, layout.names.is_some()))
 }
 
-/// An error comes with the text from its row on.
-fn parse_piece<'a>(
-    mut rest: &'a [u8],
-    layout: &Layout,
-    numeric: &[bool],
-) -> Result<Part<'a>, (&'a [u8], io::Error)> {
-    let rows = (line_ends(rest) + 1).min(rest.len() / numeric.len());
-    let empty = |&numeric: &bool| {
-        if numeric {
-            Values::Numbers(Vec::with_capacity(rows))
-        } else {
-            Values::Text(Vec::with_capacity(rows))
-        }
-    };
-    let mut part =
-        Part { columns: numeric.iter().map(empty).collect(), strays: vec![None; numeric.len()] };
-    let (mut cells, mut leading) =
-        (Vec::new(), vec![0.0; numeric.iter().take_while(|&&numeric| numeric).count()]);
-    let whole = leading.len() == numeric.len();
-    while !rest.is_empty() {
-        let row = rest;
-        let plain =
-            !leading.is_empty() && layout.dialect.plain_numbers(&mut rest, &mut leading, whole);
-        cells.clear();
-        if !(plain && whole) {
-            layout.dialect.split(&mut rest, &mut cells);
-        }
-        if plain || !layout.skips(&cells) {
-            part.push(if plain { &leading } else { &[] }, &cells, layout)
-                .map_err(|error| (row, error))?;
+/// Cuts text between rows, which is between lines and outside quotes. A last piece that ends
+/// within quotes is left for later, unless the file has `ended`.
+fn whole_rows(mut text: &[u8], ended: bool) -> Vec<&[u8]> {
+    let (mut cut, mut length, mut quotes) = (Vec::new(), 0, 0);
+    for piece in pieces(text) {
+        length += piece.len();
+        quotes += memchr::memchr_iter(b'"', piece).count();
+        if quotes % 2 == 0 {
+            cut.extend(text.split_off(..std::mem::take(&mut length)));
         }
     }
-    Ok(part)
+    cut.extend((ended && !text.is_empty()).then_some(text));
+    cut
 }
 
-impl<'a> Part<'a> {
-    /// Adds a row: the numbers that it starts with, then its other cells.
-    fn push(&mut self, leading: &[f64], cells: &[&'a [u8]], layout: &Layout) -> io::Result<()> {
+impl Part {
+    /// No rows yet, but room for so many if the memory is there; the number is only a guess.
+    fn new(numeric: &[bool], rows: usize) -> Self {
+        let column = |&numeric: &bool| match numeric {
+            true => {
+                let mut numbers = Vec::new();
+                let _ = numbers.try_reserve(rows);
+                Values::Numbers(numbers)
+            }
+            false => Values::Text(Vec::new()),
+        };
+        Self {
+            columns: numeric.iter().map(column).collect(),
+            strays: vec![None; numeric.len()],
+            lines: 0,
+        }
+    }
+
+    fn read(mut lines: Lines, layout: &Layout, numeric: &[bool]) -> io::Result<Self> {
+        let (left, opening) = (lines.left, lines.opening()?);
+        ensure!(opening.len() >= layout.body, "it changed while it was being read");
+        let rows =
+            1.05 * most_rows(opening, numeric.len()) as f64 * left as f64 / opening.len() as f64;
+        let mut whole =
+            Self { lines: line_ends(&opening[..layout.body]), ..Self::new(numeric, rows as usize) };
+        lines.consume(layout.body);
+        let mut wanted = batch_bytes();
+        while !lines.peek(wanted)?.is_empty() {
+            let ended = lines.ended();
+            let pieces = whole_rows(lines.peek(wanted)?, ended);
+            whole.append(parallel::map(&pieces, |piece| Self::parse(piece, layout, numeric)))?;
+            let used = pieces.iter().map(|piece| piece.len()).sum();
+            lines.consume(used);
+            wanted = if used == 0 { 2 * wanted } else { batch_bytes() };
+        }
+        Ok(whole)
+    }
+
+    /// An error comes with the number of lines before its row.
+    fn parse(text: &[u8], layout: &Layout, numeric: &[bool]) -> Result<Self, (usize, io::Error)> {
+        let mut part =
+            Self { lines: line_ends(text), ..Self::new(numeric, most_rows(text, numeric.len())) };
+        let mut leading = vec![0.0; numeric.iter().take_while(|&&numeric| numeric).count()];
+        let (mut rest, mut cells, whole) = (text, Vec::new(), leading.len() == numeric.len());
+        while !rest.is_empty() {
+            let before = &text[..text.len() - rest.len()];
+            let plain =
+                !leading.is_empty() && layout.dialect.plain_numbers(&mut rest, &mut leading, whole);
+            cells.clear();
+            if !(plain && whole) {
+                layout.dialect.split(&mut rest, &mut cells);
+            }
+            if plain || !layout.skips(&cells) {
+                let leading = if plain { &leading[..] } else { &[] };
+                part.push(leading, &cells, layout, before)
+                    .map_err(|error| (line_ends(before), error))?;
+            }
+        }
+        Ok(part)
+    }
+
+    /// Adds the row that follows `before`: the numbers that it starts with, then its other cells.
+    fn push(
+        &mut self,
+        leading: &[f64],
+        cells: &[&[u8]],
+        layout: &Layout,
+        before: &[u8],
+    ) -> io::Result<()> {
         layout.check_width(leading.len(), cells)?;
         for (values, &number) in self.columns.iter_mut().zip(leading) {
             if let Values::Numbers(numbers) = values {
@@ -127,11 +174,16 @@ impl<'a> Part<'a> {
             }
         }
         let columns = self.columns.iter_mut().zip(&mut self.strays).skip(leading.len());
-        for ((values, stray), &cell) in columns.zip(cells) {
+        for ((values, strays), &cell) in columns.zip(cells) {
             match values {
                 Values::Numbers(numbers) => {
                     numbers.push(layout.dialect.number(cell).unwrap_or_else(|| {
-                        stray.get_or_insert((cell, 0)).1 += 1;
+                        let first = || Strays {
+                            first: dialect::text(cell),
+                            line: line_ends(before),
+                            count: 0,
+                        };
+                        strays.get_or_insert_with(first).count += 1;
                         f64::NAN
                     }))
                 }
@@ -140,34 +192,43 @@ impl<'a> Part<'a> {
                         str::from_utf8(cell).is_ok(),
                         "is not UTF-8 text; save the file as UTF-8 (in a spreadsheet, \"CSV UTF-8\")"
                     );
-                    texts.push((!is_missing(bare(cell))).then(|| text(cell)));
+                    texts.push((!is_missing(bare(cell))).then(|| dialect::text(cell)));
                 }
             }
         }
         Ok(())
     }
 
-    fn join(parts: Vec<Self>, numeric: &[bool]) -> Self {
-        let mut strays = vec![None; numeric.len()];
-        let mut pieces: Vec<Vec<Values>> = numeric.iter().map(|_| Vec::new()).collect();
+    fn append(&mut self, parts: Vec<Result<Self, (usize, io::Error)>>) -> io::Result<()> {
+        let mut pieces: Vec<Vec<Values>> = self.columns.iter().map(|_| Vec::new()).collect();
         for part in parts {
+            let part = part.map_err(|(line, error)| {
+                invalid(format!("line {} {error}", self.lines + line + 1))
+            })?;
             pieces.iter_mut().zip(part.columns).for_each(|(pieces, values)| pieces.push(values));
-            for (stray, more) in strays.iter_mut().zip(part.strays) {
-                if let Some((cell, count)) = more {
-                    stray.get_or_insert((cell, 0)).1 += count;
+            for (strays, more) in self.strays.iter_mut().zip(part.strays) {
+                if let Some(Strays { first, line, count }) = more {
+                    strays
+                        .get_or_insert(Strays { first, line: self.lines + line, count: 0 })
+                        .count += count;
                 }
             }
+            self.lines += part.lines;
         }
-        let columns = parallel::map(pieces.into_iter().zip(numeric), |(pieces, &numeric)| {
-            let (mut numbers, mut texts) = (Vec::new(), Vec::new());
+        parallel::map(self.columns.iter_mut().zip(pieces), |(values, pieces)| {
             for piece in pieces {
-                match piece {
-                    Values::Numbers(piece) => numbers.push(piece),
-                    Values::Text(piece) => texts.extend(piece),
+                match (&mut *values, piece) {
+                    (Values::Numbers(values), Values::Numbers(more)) => values.extend(more),
+                    (Values::Text(values), Values::Text(more)) => values.extend(more),
+                    _ => unreachable!("every part has the same kinds of column"),
                 }
             }
-            if numeric { Values::Numbers(numbers.concat()) } else { Values::Text(texts) }
         });
-        Self { columns, strays }
+        Ok(())
     }
+}
+
+/// A row takes a line, and a byte for each cell.
+fn most_rows(text: &[u8], width: usize) -> usize {
+    (line_ends(text) + 1).min((text.len() + 1) / width)
 }
