@@ -1,3 +1,4 @@
+import html
 import pickle
 
 import numpy as np
@@ -128,6 +129,15 @@ def test_models_pass_between_python_and_the_command(mixture, command, tmp_path, 
     )
 
 
+def test_the_report_describes_the_sources_and_keeps_text_as_text(mixture, tmp_path):
+    recording = Recording(mixture[2], 100.0, [*NAMES[:3], "<b>&"])
+    ica = ICA().fit(recording)
+    ica.report(mixture[2], tmp_path / "report.html", "<i>")
+    page = html.unescape(source := (tmp_path / "report.html").read_text("utf-8"))
+    assert "Sources of <i>" in page and "<b>&" in page and "<i>" not in source
+    assert all(f"{share:.1%}" in page for share in ica.variance_share_) and "100 Hz" in page
+
+
 def test_the_iteration_limit_is_a_convergence_warning(mixture):
     with pytest.warns(ConvergenceWarning, match="limit of 1 iteration"):
         assert not ICA(max_iter=1).fit(mixture[2]).converged_
@@ -159,6 +169,8 @@ def test_bad_data_is_an_input_error(mixture):
     for bad, message in [(X.T, "transpose"), (X[:, 0], "2D"), (X[:0], "empty"), (0 * X, "flat")]:
         with pytest.raises(unbraid.InputError, match=message):
             ICA().fit(bad)
+    with pytest.raises(unbraid.InputError, match="patient"):
+        ICA().fit(pd.DataFrame(X, columns=NAMES).assign(patient="A"))
     for components in ([4], [-1], [True]):
         with pytest.raises(unbraid.ParameterError, match="numbered"):
             ICA().fit(X).remove(X, components)

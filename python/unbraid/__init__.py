@@ -12,6 +12,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from . import features, lsl, metrics, mne
     from ._classifier import Classifier
+    from ._detector import Detector, Event, Score
     from ._errors import (
         DataWarning,
         DivergenceError,
@@ -32,12 +33,15 @@ __all__ = [
     "Annotation",
     "Classifier",
     "DataWarning",
+    "Detector",
     "DivergenceError",
+    "Event",
     "FormatError",
     "InputError",
     "OnlineICA",
     "ParameterError",
     "Recording",
+    "Score",
     "UnbraidError",
     "features",
     "load",
@@ -47,7 +51,7 @@ __all__ = [
 ]
 _SUBMODULES = ("features", "lsl", "metrics", "mne")
 # The lightest come first.
-_HOMES = ("_errors", "_recording", "_load")
+_HOMES = ("_errors", "_recording", "_detector", "_load")
 
 if not TYPE_CHECKING:
 

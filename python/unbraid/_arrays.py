@@ -1,5 +1,6 @@
 """From whatever holds the user's numbers to arrays that Rust can borrow."""
 
+import os
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,10 @@ def floats(X: Any) -> Array:
         return X  # type: ignore[no-any-return]
     if hasattr(X, "toarray"):
         raise TypeError("sparse data is not supported; convert it with X.toarray()")
+    if isinstance(X, str | os.PathLike):
+        raise TypeError("expected samples, not a path; read the file first, as with unbraid.read")
+    if hasattr(X, "get_data"):
+        raise TypeError("for MNE's objects use unbraid.mne.fit_ica, or pass X.get_data().T")
     array = np.asarray(X)
     if array.dtype.kind in "cmM":
         kind = "Complex data" if array.dtype.kind == "c" else "Dates and times are"

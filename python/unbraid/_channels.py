@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ._arrays import column_names, matrix
+from ._errors import InputError
 from ._recording import Recording, checked
 from ._types import Array
 
@@ -23,8 +24,13 @@ def take(X: Any, columns: list[int]) -> Array:
     # A run of neighbours, the usual case, needs no copy.
     run = bool(columns) and columns == list(range(columns[0], columns[-1] + 1))
     which = slice(columns[0], columns[-1] + 1) if run else columns
-    table = checked(X).data if isinstance(X, Recording) else getattr(X, "iloc", X)
-    return matrix(table[:, which])
+    if isinstance(X, Recording):
+        return matrix(checked(X).data[:, which])
+    try:
+        return matrix(getattr(X, "iloc", X)[:, which])
+    except (TypeError, ValueError) as error:
+        kinds = ", ".join(f"{X.columns[n]} ({list(X.dtypes)[n]})" for n in columns)
+        raise InputError(f"channels must hold numbers, but the columns are {kinds}") from error
 
 
 def put(X: Any, columns: list[int], samples: Array) -> Any:

@@ -1,6 +1,6 @@
 """Independent component analysis."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal, cast
 
 from numpy.typing import ArrayLike
@@ -98,20 +98,18 @@ class ICA(Separator):
 
     def transform(self, X: Any) -> Array:
         """The sources, as (samples, components). A missing sample is missing in all of them."""
-        model: _core.Separator = self._fitted()
-        return model.sources(self, self._samples(X), self._rate(X))
+        return self._batch().sources(self, self._samples(X), self._rate(X))
 
     def inverse_transform(self, X: Any) -> Array:
         """The channels that these sources add up to."""
-        model: _core.Separator = self._fitted()
-        return model.mix(self, matrix(X, "(samples, components)"))
+        return self._batch().mix(self, matrix(X, "(samples, components)"))
 
     def remove(
         self,
         X: Any,
         components: int | Iterable[int] = (),
         *,
-        like: str | ArrayLike | None = None,
+        like: str | Sequence[str] | ArrayLike | None = None,
         blinks: bool = False,
     ) -> Any:
         """`X` less what some components add to it, in the same form and unfiltered.
@@ -119,9 +117,11 @@ class ICA(Separator):
         The components are those given by number, by `find_like` and by `find_blinks`, together.
         With none the data comes back unchanged, as do the channels that were not fitted.
         """
-        model: _core.Separator = self._fitted()
+        model = self._batch()
         components = numbers(components)
-        components += [] if like is None else self.find_like(X, like)
+        several = isinstance(like, list | tuple) and all(isinstance(each, str) for each in like)
+        for reference in cast(Any, like if several else () if like is None else [like]):
+            components += self.find_like(X, reference)
         components += self.find_blinks(X) if blinks else []
         return self._restored(X, model.remove(self, self._samples(X), components))
 
@@ -130,7 +130,7 @@ class ICA(Separator):
 
         The reference is the label of any channel of `X`, or a signal as long as `X`.
         """
-        model: _core.Separator = self._fitted()
+        model = self._batch()
         samples = self._samples(X)
         if isinstance(reference, str):
             if (head := head_of(X)) is None:
@@ -142,7 +142,7 @@ class ICA(Separator):
 
     def find_blinks(self, X: Any) -> list[int]:
         """The components that hold eye blinks, if there are any. No EOG channel is needed."""
-        model: _core.Separator = self._fitted()
+        model = self._batch()
         head = head_of(X)
         labels = (
             model.labels or [] if head is None else [head.labels[n] for n in model.columns(head)]

@@ -49,8 +49,7 @@ class IVA(Separator):
 
     def transform(self, X: Any) -> Array:
         """The talkers, as (samples, sources)."""
-        model: _core.Separator = self._fitted()
-        return model.sources(self, self._samples(X), self._rate(X))
+        return self._batch().sources(self, self._samples(X), self._rate(X))
 
     def _adopt(self, model: Any) -> None:
         super()._adopt(model)

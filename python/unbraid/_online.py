@@ -89,11 +89,11 @@ class OnlineICA(Separator):
 
     def transform(self, X: Any) -> Array:
         """The sources by the present matrix, without learning; a `band` has zero phase here."""
-        return self._stream().frozen().sources(self, self._samples(X), self._rate(X))
+        return self._batch().sources(self, self._samples(X), self._rate(X))
 
     def inverse_transform(self, X: Any) -> Array:
         """The channels that these sources add up to, by the present matrix."""
-        return self._stream().frozen().mix(self, matrix(X, "(samples, components)"))
+        return self._batch().mix(self, matrix(X, "(samples, components)"))
 
     @property
     def components_(self) -> Array:

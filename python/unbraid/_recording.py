@@ -2,12 +2,12 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from . import _core
-from ._arrays import floats, matrix
+from ._arrays import column_names, floats, matrix
 from ._errors import DataWarning, InputError
 from ._types import Array, Path
 
@@ -46,10 +46,12 @@ class Recording:
     roles: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        data = floats(self.data)
+        names, data = column_names(self.data), floats(self.data)
         self.data = matrix(data[:, None] if data.ndim == 1 else data)
         count = self.data.shape[1]
-        self.labels = list(self.labels) or [f"ch{n + 1}" for n in range(count)]
+        self.labels = (
+            [str(label) for label in self.labels] or names or [f"ch{n + 1}" for n in range(count)]
+        )
         self.units = list(self.units) or [""] * count
         self.roles = list(self.roles) or [_core.role(label) for label in self.labels]
         self.annotations = [Annotation(*annotation) for annotation in self.annotations]
@@ -68,14 +70,12 @@ class Recording:
             f"<Recording: {samples} samples of {channels} channels at {rate}, {marks} annotations>"
         )
 
-    def pick(self, labels: Sequence[str]) -> "Recording":
+    def pick(self, labels: str | Iterable[str]) -> "Recording":
         """A copy with these channels. Letter case and padding dots need not match."""
-        return self._take(_core.columns(self.labels, labels))
-
-    def _take(self, columns: list[int]) -> "Recording":
+        columns = _core.columns(self.labels, [labels] if isinstance(labels, str) else list(labels))
         lists = (self.labels, self.units, self.roles)
-        labels, units, roles = ([values[column] for column in columns] for values in lists)
-        return Recording(self.data[:, columns], self.rate, labels, units, self.annotations, roles)
+        names, units, roles = ([values[column] for column in columns] for values in lists)
+        return Recording(self.data[:, columns], self.rate, names, units, self.annotations, roles)
 
 
 def checked(recording: Recording) -> Recording:

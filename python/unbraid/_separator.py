@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable
+from dataclasses import replace
 from operator import index
 from typing import Any
 
@@ -14,11 +15,23 @@ from ._channels import head_of, put, take
 from ._errors import DataWarning, InputError, ParameterError
 from ._estimator import Estimator
 from ._recording import Recording
-from ._types import Array
+from ._types import Array, Path
 
 
 class Separator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     rate: float | None
+    _fitted_rate: float | None = None
+
+    def report(self, X: Any, path: Path, name: str = "a recording") -> None:
+        """Write an HTML page on the sources of `X`, from which to decide what to remove."""
+        if not isinstance(X, Recording):
+            X = Recording(self._samples(X), self._rate(X), self._fitted().labels or [])
+        _core.report(self, self._batch(), replace(X, rate=self._rate(X)), name, path)
+
+    def _batch(self) -> _core.Separator:
+        """The model that `transform` applies."""
+        model: _core.Separator | _core.Stream = self._fitted()
+        return model.frozen() if isinstance(model, _core.Stream) else model
 
     def _first_samples(self, X: Any) -> tuple[Array, float | None, list[str] | None]:
         """The channels of `X` that a new fit takes, with their rate and labels."""
@@ -28,6 +41,8 @@ class Separator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         else:
             measured = [role in ("sensor", "audio") for role in head.roles]
             columns = [n for n in range(len(measured)) if measured[n]]
+            if not columns:
+                raise InputError(f"X has no sensors, only {', '.join(head.labels)}")
             samples, labels = take(X, columns), [head.labels[n] for n in columns]
             if not all(measured) and not isinstance(X, Recording):
                 others = ", ".join(label for n, label in enumerate(head.labels) if not measured[n])
@@ -37,7 +52,8 @@ class Separator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
                 warnings.warn(note, DataWarning, stacklevel=3)
         if samples.shape[1] == 1:
             raise InputError("X has 1 feature(s), but separation needs at least 2 channels")
-        return samples, self._rate(X), labels
+        self._fitted_rate = self._given_rate(X)
+        return samples, self._fitted_rate, labels
 
     def _adopt(self, model: _core.Separator | _core.Stream) -> None:
         self._model = model
@@ -61,6 +77,9 @@ class Separator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         return samples if columns is None else put(X, columns, samples)
 
     def _rate(self, X: Any) -> float | None:
+        return self._given_rate(X) or self._fitted_rate
+
+    def _given_rate(self, X: Any) -> float | None:
         return X.rate if isinstance(X, Recording) and X.rate is not None else self.rate
 
     def __sklearn_tags__(self) -> Tags:

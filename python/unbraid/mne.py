@@ -77,7 +77,7 @@ def _fit(X: Array, n_components: int | None, settings: dict[str, Any]) -> tuple[
         # FastICA step gives a square root of their covariance, free of drift and bursts.
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            probe = ICA(**settings | {"method": "fastica", "max_iter": 1}).fit(X)
+            probe = ICA(**settings).set_params(method="fastica", max_iter=1).fit(X)
         if n_components < probe.rank_:
             axes = np.linalg.svd(probe.mixing_)[0][:, :n_components]
             fitted = ICA(**settings).fit(X @ axes)

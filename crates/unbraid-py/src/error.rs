@@ -30,7 +30,9 @@ impl From<unbraid::Error> for Error {
     fn from(error: unbraid::Error) -> Self {
         Self(match error {
             unbraid::Error::Input(message) => InputError::new_err(message),
-            unbraid::Error::Parameter(message) => ParameterError::new_err(message),
+            unbraid::Error::Parameter(message) => {
+                ParameterError::new_err(message.replace("(--rate HZ)", "(rate=HZ)"))
+            }
             unbraid::Error::Diverged(message) => DivergenceError::new_err(message),
             unbraid::Error::Interrupted => PyKeyboardInterrupt::new_err(()),
         })

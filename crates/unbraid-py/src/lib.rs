@@ -2,12 +2,14 @@
 
 mod array;
 mod classifier;
+mod detector;
 mod error;
 mod examples;
 mod features;
 mod metrics;
 mod model;
 mod recording;
+mod report;
 mod separator;
 mod settings;
 mod stream;
@@ -24,10 +26,12 @@ mod _core {
     #[pymodule_export]
     use crate::{
         classifier::Predictor,
+        detector::{Detector, Scan},
         features::{lpcc, mel},
         metrics::{amari_index, cross_talk, independence, kurtosis, si_sdr, standardized},
         model::{from_bytes, load, save},
         recording::{columns, read, role, write},
+        report::report,
         separator::Separator,
         stream::Stream,
     };

@@ -7,6 +7,7 @@ use pyo3::prelude::*;
 use unbraid_io::{Model, Outputs};
 
 use crate::classifier::Predictor;
+use crate::detector::Detector;
 use crate::error::Result;
 use crate::separator::Separator;
 use crate::stream::Stream;
@@ -15,6 +16,7 @@ fn wrapped(py: Python, model: Model) -> Result<Py<PyAny>> {
     Ok(match model {
         Model::Classifier(predictor) => Predictor(predictor).into_py_any(py),
         Model::Separation(separator) => Separator(separator).into_py_any(py),
+        Model::Detector(detector) => Detector(detector).into_py_any(py),
         Model::Online(stream) => Stream(stream).into_py_any(py),
     }?)
 }

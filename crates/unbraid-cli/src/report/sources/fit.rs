@@ -12,7 +12,7 @@ const NARROW: usize = 10;
 
 pub(super) fn describe(page: &mut Page, separated: &Separated, unmixing: &Unmixing) {
     let (fit, mixtures) = (&unmixing.diagnostics, separated.mixtures);
-    page.heading(if separated.fitted_here { "The fit" } else { "The saved model" });
+    page.heading("The fit");
     page.facts([
         ("Rank", fit.rank.to_string()),
         ("Iterations", fit.iterations.to_string()),

@@ -34,7 +34,7 @@ pub struct Separated<'a> {
     pub sources: ArrayView2<'a, f64>,
     /// Frequency-domain separation has none.
     pub unmixing: Option<&'a Unmixing>,
-    /// False if a saved model was applied, so that what its fit left out lies in other data.
+    /// Whether the fit was to these very mixtures, so that what it left out can be shown on them.
     pub fitted_here: bool,
     /// Everything that the user was told.
     pub notes: &'a [String],
@@ -61,7 +61,8 @@ pub fn separation(separated: &Separated) -> Page {
     let detail = if clock.audio { 0..sources.nrows() } else { clock.detail(sources.column(0)) };
     let before = separated.channels(mixtures, detail.clone());
     let after = clock.traces(sources, 0..sources.ncols(), detail);
-    page.heading("Mixtures and sources").text("Each trace is scaled to fill its lane.");
+    page.heading("Mixtures and sources")
+        .text("Each trace fills its lane; a number on the right gives that height.");
     page.grid(2, [("Mixtures", before), ("Sources", after)]);
 
     page.heading("Components");

@@ -1,0 +1,60 @@
+import csv
+import pickle
+
+import numpy as np
+import pytest
+from sklearn.base import clone
+
+import unbraid
+from unbraid import Detector, Recording
+
+pytestmark = pytest.mark.filterwarnings("ignore::unbraid.DataWarning")
+
+
+def recording(seed):
+    """A minute of noise and sharp pulses, with a wide pulse every five seconds or so."""
+    random, time = np.random.default_rng(seed), np.arange(6000)[:, None] / 100
+    beats = np.arange(1, 59) + random.uniform(-0.1, 0.1, 58)
+    rare = np.arange(58) % 5 == 2
+    signal = np.exp(-(((time - beats) / np.where(rare, 0.06, 0.015)) ** 2)) @ np.where(rare, -1, 1)
+    data = np.outer(signal, [1, 0.5]) + random.normal(0, 0.03, size=(6000, 2))
+    return Recording(data, 100.0, ["I", "II"], annotations=[(at, 0, "V") for at in beats[rare]])
+
+
+@pytest.fixture(scope="module")
+def detector():
+    return clone(Detector("V", steps=300)).fit([recording(0), recording(1)])
+
+
+def test_events_are_found_in_a_new_recording_whole_or_in_chunks(detector):
+    new = recording(2)
+    events = detector.detect(new)
+    np.testing.assert_allclose(
+        [e.time for e in events], [a.onset for a in new.annotations], atol=0.1
+    )
+    assert detector.evaluate(new)["V"] == (12, 0, 0, 1, 1, 1, 0) and detector.score([new]) == 1
+
+    stream = pickle.loads(pickle.dumps(detector)).stream(new)
+    live = [event for chunk in np.array_split(new.data, 77) for event in stream.push(chunk)]
+    assert live + stream.finish() == events
+    with pytest.raises(unbraid.InputError, match="finished"):
+        stream.push(new.data)
+
+
+def test_a_detector_passes_to_the_command_and_back(detector, command, tmp_path):
+    path, model, out = (tmp_path / name for name in ("new.edf", "model", "events.csv"))
+    unbraid.write(path, recording(3))
+    detector.save(model)
+    command("detect", model, path, "-o", out)
+    times = [float(row["time"]) for row in csv.DictReader(out.read_text().splitlines())]
+    assert len(times) == 12
+    np.testing.assert_allclose([e.time for e in unbraid.load(model).detect(path)], times, atol=1e-3)
+
+
+def test_bad_input_is_named(detector):
+    with pytest.raises(unbraid.UnbraidError, match="V"):
+        Detector("W").fit(recording(0))
+    with pytest.raises(TypeError, match="Recording"):
+        detector.detect(recording(0).data)
+    with pytest.raises(unbraid.ParameterError, match="threshold"):
+        detector.detect(recording(0), threshold=2)
