@@ -190,17 +190,9 @@ impl Blinks<'_> {
         let energy = whole.iter().map(|&time| around(component, time).pow2().sum()).sum::<f64>()
             / whole.len() as f64;
         let locked = average(component).pow2().sum() / energy - (whole.len() as f64).recip();
-        if crate::separate::solve::descent::knob("V", 0.0) > 0.0 {
-            eprintln!(
-                "{component} home {:?} locked {locked:.2} size {:.3} n {}",
-                self.home(component),
-                size(component) / size(main.component),
-                whole.len()
-            );
-        }
         self.home(component).is_some()
-            && locked > 0.25
-            && size(component) > 0.03 * size(main.component)
+            && locked > 0.12
+            && size(component) > 0.01 * size(main.component)
     }
 }
 

@@ -76,8 +76,8 @@ impl Ica {
             progress,
         };
         let solution = match self.method {
-            Method::Auto => solver(Some(Density::Learned), 2e-3).solve(problem, None)?,
-            Method::Picard => solver(Some(Density::Extended), 1e-3).solve(problem, None)?,
+            Method::Auto => solver(Some(Density::Learned), 2e-4).solve(problem, None)?,
+            Method::Picard => solver(Some(Density::Extended), 5e-4).solve(problem, None)?,
             Method::FastIca => solver(None, 1e-4).solve(problem, None)?,
             Method::Iva => {
                 return Err(Error::Parameter("iva has no unmixing matrix; use IVA for it".into()));

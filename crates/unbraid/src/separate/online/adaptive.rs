@@ -16,8 +16,11 @@ use crate::separate::Unmixing;
 use crate::separate::blocks::{BLOCK, narrowed, project};
 use crate::separate::prepare::column;
 
-/// Odd hops in a row that mean a change, and ordinary ones that bring the former track back.
-const PATIENCE: usize = 3;
+/// Odd frames in a row that mean a change: at first the least of these, and more on a signal whose
+/// odd spells have been passing by themselves.
+const PATIENCE: [f64; 2] = [768.0, 4_096.0];
+/// Ordinary hops in a row that bring the former track back.
+const RECOGNISED: usize = 2;
 /// Equal frames in a row that mean digital silence.
 const HELD: u32 = 32;
 /// Missing values in a row that mean a dead channel, which then counts as flat.
@@ -34,6 +37,7 @@ pub struct Adaptive {
     gathered: usize,
     /// The odd hops since the last ordinary one.
     suspects: Array2<f64>,
+    patience: f64,
     /// Hops in a row that the former track found ordinary.
     former_streak: usize,
     /// The last frame, how often it has repeated, and how long each channel has been missing.
@@ -73,6 +77,7 @@ impl Adaptive {
             hop: Array2::zeros((hop_length(channels), channels)),
             gathered: 0,
             suspects: Array2::zeros((0, channels)),
+            patience: PATIENCE[0],
             former_streak: 0,
             last: Array1::zeros(channels),
             held: 0,
@@ -230,44 +235,44 @@ impl Adaptive {
             Some(Verdict::Silent) => {}
             _ => self.former_streak = 0,
         }
-        if let Some(former) = self.former.take_if(|_| self.former_streak >= PATIENCE - 1) {
-            if crate::separate::solve::descent::knob("V", 0.0) > 0.0 {
-                eprintln!("revert to {}", former.memory);
+        if let Some(former) = self.former.take_if(|_| self.former_streak >= RECOGNISED) {
+            // If the track that leaves is still young, the change was a false alarm.
+            let false_alarm = current.is_young();
+            let left = self.current.replace(former);
+            if false_alarm {
+                self.patience = PATIENCE[1].min(2.0 * self.patience);
+            } else {
+                self.former = left;
             }
-            return self.switch_to(former);
+            return self.clear_suspects();
         }
         match sighting.verdict {
             Verdict::Silent => {}
             Verdict::Ordinary => {
                 current.learn(hop, sighting, self.outputs, self.seed);
+                let passed = 2.0 * self.suspects.nrows() as f64;
+                self.patience = (0.997 * self.patience).max(passed).clamp(PATIENCE[0], PATIENCE[1]);
                 self.suspects = Array2::zeros((0, hop.ncols()));
             }
             Verdict::Odd => {
                 self.suspects.append(Axis(0), hop).expect("the widths are equal");
-                if self.suspects.nrows() >= PATIENCE * self.hop.nrows() {
-                    if crate::separate::solve::descent::knob("V", 0.0) > 0.0 {
-                        eprintln!("change at {}", current.memory);
-                    }
+                if self.suspects.nrows() as f64 >= self.patience {
                     // The first odd hop may straddle the change.
-                    let frames = self.suspects.slice(s![self.hop.nrows().., ..]).to_owned();
-                    match Track::fit(frames, self.outputs, Some(current), self.seed) {
-                        Some(fresh) => self.switch_to(fresh),
-                        None => self.suspects = Array2::zeros((0, hop.ncols())),
+                    let frames = self.suspects.slice(s![hop.nrows().., ..]).to_owned();
+                    if let Some(fresh) = Track::fit(frames, self.outputs, Some(current), self.seed)
+                    {
+                        let left = std::mem::replace(current, fresh);
+                        if left.is_worth_keeping() && (!left.is_young() || self.former.is_none()) {
+                            self.former = Some(left);
+                        }
                     }
+                    self.clear_suspects();
                 }
             }
         }
     }
 
-    /// Puts a track in force, and keeps the one it replaces unless a better one is kept already.
-    fn switch_to(&mut self, track: Track) {
-        let reverted = self.former_streak >= PATIENCE - 1;
-        let replaced = self.current.replace(track).filter(|replaced| {
-            !replaced.is_young()
-                || (!reverted
-                    && self.former.as_ref().is_none_or(|former| replaced.memory > former.memory))
-        });
-        self.former = replaced.or(self.former.take());
+    fn clear_suspects(&mut self) {
         (self.suspects, self.former_streak) = (Array2::zeros((0, self.channels())), 0);
     }
 
@@ -317,7 +322,8 @@ impl Adaptive {
             && self.hop.dim() == (hop_length(channels), channels)
             && self.hop.is_standard_layout()
             && self.gathered < self.hop.nrows()
-            && self.former_streak < PATIENCE
+            && self.former_streak <= RECOGNISED
+            && (PATIENCE[0]..=PATIENCE[1]).contains(&self.patience)
             && (self.suspects.ncols(), self.missing.len()) == (channels, channels)
             && self
                 .current

@@ -7,7 +7,7 @@
 use ndarray::{Array1, Array2, ArrayView2, Axis, Zip};
 use serde::{Deserialize, Serialize};
 
-use super::watch::{Evidence, Verdict, Watch};
+use super::watch::{Evidence, LOUD, Verdict, Watch};
 use crate::Progress;
 use crate::kernel::frames::Converter;
 use crate::kernel::linalg::{inverse, multiply};
@@ -15,22 +15,30 @@ use crate::kernel::score::{self, BINS, Score};
 use crate::separate::Unmixing;
 use crate::separate::blocks::{BLOCK, Blocks, Detail, narrowed};
 use crate::separate::prepare::{Prepared, column, rounding_noise};
-use crate::separate::solve::descent::knob;
+
 use crate::separate::solve::newton::Preconditioner;
 use crate::separate::solve::{Density, Problem, Solver, normalize_rows, spline};
 
 /// The iterations of each fit while young, which bound the delay that it causes.
-const ITERATIONS: usize = 40;
+const ITERATIONS: usize = 32;
 /// The finest detail of a density, in standard deviations. The running mean blurs anything finer.
 const BLUR: f64 = 0.03;
+/// The memory gains this share of each hop: less than all, so that the rough start is forgotten.
+const GROWTH: f64 = 0.8;
 /// The longest memory, in samples.
 const LONGEST_MEMORY: f64 = 2e6;
 /// The weight of the newest hop in the trend of the gradient.
 const TREND: f64 = 1.0 / 16.0;
 
-/// The frames at which a track of this many sources is grown up.
+/// The fewest samples that give a useful estimate for this many sources.
+fn shortest_memory(sources: usize) -> f64 {
+    (32 * sources).max(1_024) as f64
+}
+
+/// The frames at which a track is grown up. A few sources are so cheap to fit that they can wait
+/// until even speech has shown its range.
 fn maturity(sources: usize) -> usize {
-    (128 * sources).max(4_096)
+    (128 * sources).max(65_536 / sources.max(2))
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -105,7 +113,7 @@ impl Track {
             span,
             Array2::zeros((0, unmixing.channels())),
         );
-        Self { memory: maturity(unmixing.components()) as f64 / 2.0, ..track }
+        Self { memory: 4.0 * shortest_memory(unmixing.components()), ..track }
     }
 
     /// Fits `frames`, with the sources in the slots and signs of the `previous` outputs most like
@@ -131,8 +139,8 @@ impl Track {
         let earlier = earlier.filter(|earlier| earlier.iter().all(|value| value.is_finite()));
         let solver = Solver {
             density: Some(Density::Learned),
-            max_iterations: knob("OIT", ITERATIONS as f64) as usize,
-            tolerance: 0.03,
+            max_iterations: ITERATIONS,
+            tolerance: 0.01,
             seed,
             progress: Progress::SILENT,
         };
@@ -173,8 +181,9 @@ impl Track {
         multiply(&self.span, &inverse(&multiply(&self.matrix, &self.span)))
     }
 
-    pub fn forget_recent(&mut self) {
-        self.watch.forget_recent();
+    /// Whether it has seen enough to recognise its mixture again.
+    pub fn is_worth_keeping(&self) -> bool {
+        self.watch.is_trusted() && self.memory >= shortest_memory(self.slots.len())
     }
 
     /// Looks at a hop, and judges whether this track still separates it.
@@ -187,7 +196,12 @@ impl Track {
         let cross = pass.moments(&self.scores, Detail::Gradient).cross;
         let mut covariance = pass.covariance();
         let powers = covariance.diag().to_owned();
-        let means: Array1<f64> = pass.powers().into_iter().map(|[mean]| mean).collect();
+        let moments = pass.powers::<4>();
+        let means: Array1<f64> = moments.iter().map(|moments| moments[0]).collect();
+        let flatness = moments
+            .iter()
+            .map(|[_, second, _, fourth]| second * second / (fourth + 1e-30))
+            .collect();
         for (mut row, &mean) in covariance.outer_iter_mut().zip(&means) {
             row.scaled_add(-mean, &means);
         }
@@ -198,11 +212,11 @@ impl Track {
                 blocks.through(Some(&rest)).powers().iter().map(|[_, power]| power).sum::<f64>()
                     / channels as f64;
         }
-        let misfit = ((&cross.diag() - 1.0) / &self.slopes).pow2().sum() / count as f64;
+
         let verdict = self.watch.judge(&Evidence {
             covariance,
             power: powers.sum() / count as f64,
-            misfit,
+            flatness,
             unexplained,
         });
         Sighting { verdict, outputs, powers, cross }
@@ -218,7 +232,7 @@ impl Track {
             let frames = std::mem::replace(frames, Array2::zeros((0, hop.ncols())));
             if let Some(better) = Self::fit(frames, outputs, Some(self), seed) {
                 *self = Self { watch: std::mem::take(&mut self.watch), ..better };
-                self.forget_recent();
+                self.watch.restart();
             }
         }
     }
@@ -229,15 +243,17 @@ impl Track {
         let (count, samples) = (self.matrix.nrows(), hop.nrows() as f64);
         gradient.diag_mut().fill(0.0);
         self.memory = if self.is_trending(&gradient) {
-            (0.8 * self.memory).max(knob("MINM", 0.25) * maturity(count) as f64)
+            (0.8 * self.memory).max(shortest_memory(count))
         } else {
-            (self.memory + knob("GROW", 0.8) * samples).clamp(4.0 * samples, LONGEST_MEMORY)
+            (self.memory + GROWTH * samples).clamp(4.0 * samples, LONGEST_MEMORY)
         };
         let rate = (samples / self.memory).min(0.5);
-        let variances = powers.mapv(|power| 1.0 + rate * (power - 1.0));
+        // A burst that looks separated still counts for no more than a loud hop.
+        let muted = (LOUD * count as f64 / powers.sum()).min(1.0);
+        let variances = powers.mapv(|power| 1.0 + rate * (muted * power - 1.0));
         let mut step = Preconditioner::new(&(&column(&self.slopes) * &variances), 0.1)
             .solve(&gradient)
-            * -rate;
+            * (-rate * muted);
         for ((index, mut row), variance) in step.outer_iter_mut().enumerate().zip(&variances) {
             // No hop may turn a source far, whatever it holds.
             row *= (0.2 / row.dot(&row).sqrt()).min(1.0);
@@ -260,8 +276,7 @@ impl Track {
         self.trend
             .zip_mut_with(&normalised, |trend, new| *trend += TREND * (new / length - *trend));
         let by_chance = TREND / (2.0 - TREND);
-        self.trend.pow2().sum()
-            > by_chance * (knob("TR", 2.0) + 10.0 / (count * (count - 1.0)).max(1.0).sqrt())
+        self.trend.pow2().sum() > by_chance * (2.0 + 10.0 / (count * (count - 1.0)).max(1.0).sqrt())
     }
 
     fn follow_densities(&mut self, outputs: &Blocks) {
@@ -272,7 +287,7 @@ impl Track {
         self.unfitted += valid;
         // Densities sharpen as the separation improves, so they are remembered for less long.
         let remembered =
-            (self.memory / 4.0).clamp(maturity(self.slopes.len()) as f64 / 2.0, 131_072.0);
+            (self.memory / 4.0).clamp(2.0 * shortest_memory(self.slopes.len()), 131_072.0);
         if self.unfitted as f64 >= remembered / 2.0 {
             self.fit_scores();
             let total = self.histograms.row(0).sum();

@@ -1,20 +1,24 @@
 //! Judges how separated a track's outputs are, against their own recent level.
 
-use ndarray::Array2;
+use ndarray::{Array1, Array2};
 use serde::{Deserialize, Serialize};
 
-/// Mean output power, of a usual 1, below which a hop is silence and above which it is a burst.
+/// Mean output variance, of a usual 1, below which a hop is silence and above which it is loud.
 const QUIET: f64 = 0.01;
-const LOUD: f64 = 30.0;
-/// Hops of silence after which the signal is taken to have become that faint.
-const LONG_SILENCE: u32 = 512;
-/// The weight of the newest hop in the outputs' recent covariance.
+pub const LOUD: f64 = 30.0;
+/// Quiet or loud hops in a row after which the signal is taken to have changed its level.
+const LONG_QUIET: u32 = 512;
+const LONG_LOUD: u32 = 24;
+/// The weight of the newest hop in what is recent.
 const RECENT: f64 = 0.4;
-/// A sign of trouble is odd above its floor plus this many times its usual level.
+/// A sign of trouble is odd above its floor plus this many times its usual level. The signs are
+/// dependence between the outputs, a loss of their kurtosis, and power that none explains.
 const JUMP: f64 = 4.0;
-const FLOORS: [f64; 3] = [0.03, 0.03, 1e-4];
+const FLOORS: [f64; 3] = [0.03, 0.001, 1e-4];
+/// The flatness of a Gaussian.
+const GAUSSIAN: f64 = 1.0 / 3.0;
 /// Hops that a usual level needs before it is trusted, and over which it is then averaged.
-const LEARNING: u32 = 4;
+const LEARNING: u32 = 6;
 const USUAL: u32 = 128;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -28,56 +32,90 @@ pub enum Verdict {
 pub struct Evidence {
     /// Of the outputs, about the hop's own mean.
     pub covariance: Array2<f64>,
+    /// E[y²]² / E[y⁴] of each output: the kurtosis, in a form that one spike cannot blow up.
+    pub flatness: Array1<f64>,
     /// The mean square of the outputs.
     pub power: f64,
-    /// How badly the learned densities fit the outputs.
-    pub misfit: f64,
     /// The share of the channels' power that no output explains.
     pub unexplained: f64,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Watch {
-    recent: Array2<f64>,
-    /// The usual dependence, misfit and unexplained power.
-    usual: [f64; 3],
+    covariance: Array2<f64>,
+    flatness: Array1<f64>,
+    usual_flatness: Array1<f64>,
+    usual_signs: [f64; 3],
     ordinary_hops: u32,
-    silent_hops: u32,
+    quiet_hops: u32,
+    loud_hops: u32,
 }
 
 impl Watch {
-    /// Forgets the recent outputs, but not what is usual.
-    pub fn forget_recent(&mut self) {
-        self.recent = Array2::default((0, 0));
+    /// Whether it knows what is usual.
+    pub fn is_trusted(&self) -> bool {
+        self.ordinary_hops >= LEARNING
+    }
+
+    /// Forgets the outputs, which have been fitted anew, but not how separated they were.
+    pub fn restart(&mut self) {
+        self.covariance = Array2::default((0, 0));
     }
 
     pub fn judge(&mut self, evidence: &Evidence) -> Verdict {
         let variance = evidence.covariance.diag().mean().unwrap_or(0.0);
-        if variance < QUIET && evidence.unexplained < QUIET {
-            self.silent_hops = self.silent_hops.saturating_add(1);
-            return if self.silent_hops > LONG_SILENCE { Verdict::Odd } else { Verdict::Silent };
-        }
-        self.silent_hops = 0;
-        if evidence.power.is_nan() || evidence.power > LOUD {
+        let quiet = variance < QUIET && evidence.unexplained < QUIET;
+        self.quiet_hops = if quiet { self.quiet_hops.saturating_add(1) } else { 0 };
+        self.loud_hops = if evidence.power > LOUD { self.loud_hops.saturating_add(1) } else { 0 };
+        if self.quiet_hops > LONG_QUIET
+            || self.loud_hops > LONG_LOUD
+            || !evidence.flatness.sum().is_finite()
+        {
             return Verdict::Odd;
         }
-        if self.recent.dim() != evidence.covariance.dim() {
-            self.recent = Array2::zeros(evidence.covariance.dim());
+        if quiet {
+            return Verdict::Silent;
+        }
+        let count = evidence.flatness.len();
+        if (self.covariance.dim(), self.flatness.len(), self.usual_flatness.len())
+            != ((count, count), count, count)
+        {
+            self.covariance = Array2::zeros((count, count));
+            (self.flatness, self.usual_flatness) =
+                (evidence.flatness.clone(), evidence.flatness.clone());
+            self.ordinary_hops = self.ordinary_hops.min(LEARNING / 2);
         }
         // Loud hops count no more than usual ones, so that a single one soon fades.
         let weight = RECENT / variance.max(1.0);
-        self.recent.zip_mut_with(&evidence.covariance, |recent, new| {
+        self.covariance.zip_mut_with(&evidence.covariance, |recent, new| {
             *recent = (1.0 - RECENT) * *recent + weight * new
         });
-        let signs = [dependence(&self.recent), evidence.misfit, evidence.unexplained];
-        let jumped = (0..3).any(|k| signs[k] > FLOORS[k] + JUMP * self.usual[k]);
-        if jumped && self.ordinary_hops >= LEARNING {
+        self.flatness
+            .zip_mut_with(&evidence.flatness, |recent, new| *recent += RECENT * (new - *recent));
+        // Mixing moves an output towards a Gaussian; no other change of shape is a sign of it.
+        let lost = |(&recent, &usual): (&f64, &f64)| {
+            (recent.clamp(usual.min(GAUSSIAN), usual.max(GAUSSIAN)) - usual).powi(2)
+        };
+        let reshaped =
+            self.flatness.iter().zip(&self.usual_flatness).map(lost).sum::<f64>() / count as f64;
+        let signs = [
+            dependence(&self.covariance),
+            reshaped,
+            evidence.unexplained / evidence.power.max(1.0),
+        ];
+        if self.is_trusted() && (0..3).any(|k| signs[k] > FLOORS[k] + JUMP * self.usual_signs[k]) {
             return Verdict::Odd;
         }
         self.ordinary_hops = self.ordinary_hops.saturating_add(1).min(USUAL);
-        for (usual, sign) in self.usual.iter_mut().zip(signs) {
-            *usual += (sign - *usual) * 2.0 / f64::from(self.ordinary_hops + 1);
-        }
+        let weight = 2.0 / f64::from(self.ordinary_hops + 1);
+        // Kurtosis that swings either way by itself, as that of speech does, says little.
+        let swing = (&self.flatness - &self.usual_flatness).pow2().sum() / count as f64;
+        self.usual_signs
+            .iter_mut()
+            .zip([signs[0], swing, signs[2]])
+            .for_each(|(usual, sign)| *usual += weight * (sign - *usual));
+        self.usual_flatness
+            .zip_mut_with(&evidence.flatness, |usual, new| *usual += weight * (new - *usual));
         Verdict::Ordinary
     }
 }

@@ -9,17 +9,24 @@ use std::collections::VecDeque;
 use ndarray::Array2;
 
 use super::newton::Preconditioner;
-use super::{Problem, Solution, Solver, normalize_rows, spline};
+use super::{Problem, Solution, Solver, cosine, inner, normalize_rows, spline, turned};
 use crate::Result;
-use crate::kernel::linalg::multiply;
 
 use crate::kernel::score::Score;
 use crate::separate::blocks::{Detail, Moments};
 
-pub fn knob(name: &str, default: f64) -> f64 {
-    std::env::var(name).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
-}
-
+/// Steps in a round, and in the memory of L-BFGS.
+const ROUND: usize = 6;
+const REMEMBERED: usize = 7;
+/// Bounds on the step where the likelihood is nearly flat, as it is between near-Gaussian sources.
+const LEAST_CURVATURE: f64 = 0.02;
+const LONGEST_STEP: f64 = 0.5;
+/// The tolerance is this many times looser at a sharp optimum.
+const SHARP_OPTIMUM: f64 = 100.0;
+/// The finest detail of a learned density, in standard deviations.
+const BLUR: f64 = 0.01;
+/// Rounds that undo each other only follow the jitter of the refits, so after these the densities stay.
+const MOST_REVERSALS: usize = 3;
 /// A near-Gaussian source fits either tail; it may change its mind this often.
 const MOST_SWITCHES: u8 = 3;
 
@@ -36,15 +43,11 @@ pub enum Density {
 #[derive(Default)]
 struct Memory(VecDeque<(Array2<f64>, Array2<f64>, f64)>);
 
-fn inner(a: &Array2<f64>, b: &Array2<f64>) -> f64 {
-    a.flatten().dot(&b.flatten())
-}
-
 impl Memory {
     fn remember(&mut self, step: Array2<f64>, change: Array2<f64>) {
         let curvature = inner(&step, &change);
         if curvature > 0.0 {
-            self.0.truncate(knob("MEM", 7.0) as usize - 1);
+            self.0.truncate(REMEMBERED - 1);
             self.0.push_front((step, change, curvature.recip()));
         }
     }
@@ -73,7 +76,8 @@ struct Model {
     density: Density,
     scores: Vec<Score>,
     switches: Vec<u8>,
-    settled: bool,
+    /// Rounds that undid the one before.
+    reversals: usize,
 }
 
 impl Model {
@@ -87,9 +91,9 @@ impl Model {
     /// Fits the scores to the current outputs, and returns the moments under the new scores.
     fn refit(&mut self, problem: Problem, w: &mut Array2<f64>, memory: &mut Memory) -> Moments {
         match self.density {
-            Density::Learned if !self.settled => {
+            Density::Learned if self.reversals < MOST_REVERSALS => {
                 normalize_rows(w);
-                let fitted = spline::fit_all(&problem.outputs(w).histograms(), knob("SHARP", 0.01));
+                let fitted = spline::fit_all(&problem.outputs(w).histograms(), BLUR);
                 self.scores = fitted.into_iter().map(|(score, _)| score).collect();
             }
             Density::Learned => {}
@@ -127,28 +131,28 @@ pub fn run(
     solution: &mut Solution,
 ) -> Result<()> {
     let count = solution.w.nrows();
-    let chance = (count * count) as f64 / (2 * problem.blocks.samples) as f64;
-    let negligible = solver.tolerance * chance;
+    let negligible =
+        solver.tolerance * (count * count) as f64 / (2 * problem.blocks.samples) as f64;
     let mut model = Model {
         density,
         scores: vec![Score::Heavy; count],
         switches: vec![0; count],
-        settled: false,
+        reversals: 0,
     };
-    let (mut memory, mut last_moved, mut strikes) =
-        (Memory::default(), Array2::zeros((count, count)), 0);
-    let round = knob("ROUND", 10.0) as usize;
+    let (mut memory, mut last_moved) = (Memory::default(), Array2::zeros((count, count)));
     solution.converged = false;
-    while solution.history.len() < solver.max_iterations {
+    while !solution.converged && solution.history.len() < solver.max_iterations {
         let moments = model.refit(problem, &mut solution.w, &mut memory);
-        let preconditioner = Preconditioner::new(&moments.curvature, knob("FLOOR", 0.02));
-        let (mut gradient, mut gain) = (model.gradient(moments), 0.0);
-        let mut moved = Array2::zeros((count, count));
-        for _ in 0..round {
+        let preconditioner = Preconditioner::new(&moments.curvature, LEAST_CURVATURE);
+        let (mut gradient, mut gain, mut moved) =
+            (model.gradient(moments), 0.0, Array2::zeros((count, count)));
+        for taken in 0..ROUND {
             let direction = memory.direction(&gradient, &preconditioner);
             let promise = -0.5 * inner(&gradient, &direction);
             // Once a round has gained much, its scores are stale and polishing under them is wasted.
-            if promise < (0.1 * negligible).max(knob("STALE", 0.002) * gain) {
+            if promise < (0.1 * negligible).max(0.002 * gain) {
+                // An optimum reached at once is a sharp one, with no plateau still to cross.
+                solution.converged = taken <= 2 && gain < SHARP_OPTIMUM * negligible;
                 break;
             }
             let Some(step) = search(problem, &model, &solution.w, &gradient, direction) else {
@@ -162,29 +166,8 @@ pub fn run(
                 return Ok(());
             }
         }
-        if knob("V", 0.0) > 0.0 {
-            eprintln!(
-                "it {} gain/chance {:.5} knots {} settled {}",
-                solution.history.len(),
-                gain / chance,
-                model
-                    .scores
-                    .iter()
-                    .map(|s| if let Score::Spline { bends, .. } = s { bends.len() } else { 0 })
-                    .sum::<usize>() as f64
-                    / count as f64,
-                model.settled
-            );
-        }
-        if gain < negligible {
-            solution.converged = true;
-            break;
-        }
-        // Rounds that do not carry on from each other only follow the jitter of the refits.
-        let aimless = inner(&moved, &last_moved)
-            < knob("COS", 0.0) * (inner(&moved, &moved) * inner(&last_moved, &last_moved)).sqrt();
-        strikes += usize::from(aimless);
-        model.settled = strikes >= knob("STRIKES", 3.0) as usize;
+        solution.converged |= gain < negligible;
+        model.reversals += usize::from(cosine(&moved, &last_moved) < -0.1);
         last_moved = moved;
     }
     Ok(())
@@ -206,17 +189,13 @@ fn search(
     mut taken: Array2<f64>,
 ) -> Option<Step> {
     let longest = taken.rows().into_iter().map(|row| row.dot(&row)).fold(0.0, f64::max).sqrt();
-    taken *= (knob("TRUST", 0.5) / longest).min(1.0);
+    taken *= (LONGEST_STEP / longest).min(1.0);
     for _ in 0..6 {
-        let halfway = multiply(&taken, w) * 0.5 + w;
-        let moved = multiply(&taken, &halfway) + w;
+        let moved = turned(w, &taken);
         let next = model.gradient(problem.outputs(&moved).moments(&model.scores, Detail::Gradient));
         let (before, after) = (inner(gradient, &taken), inner(&next, &taken));
         if after < -0.9 * before {
             return Some(Step { taken, w: moved, gradient: next, gain: -0.5 * (before + after) });
-        }
-        if knob("V", 0.0) > 1.0 {
-            eprintln!("  back");
         }
         taken *= (before / (before - after)).clamp(0.1, 0.6);
     }

@@ -1,6 +1,6 @@
 //! The batch solvers. Each finds a square W that makes the whitened components independent.
 
-pub mod descent;
+mod descent;
 mod fastica;
 pub mod newton;
 pub mod spline;
@@ -18,7 +18,7 @@ pub use descent::Density;
 /// A fit starts on one sample in this many, when that still leaves plenty.
 const THINNING: usize = 8;
 /// FastICA iterations that give a maximum-likelihood fit its start.
-const WARM_UP: usize = 20;
+const WARM_UP: usize = 10;
 
 /// Samples, with the matrix that whitens them.
 #[derive(Clone, Copy)]
@@ -86,19 +86,10 @@ impl Solver<'_> {
         } else if self.density.is_some() {
             fastica::run(
                 Self {
-                    max_iterations: (descent::knob("WARM", 20.0) as usize)
-                        .min(self.max_iterations / 2),
+                    max_iterations: WARM_UP.min(self.max_iterations / 2),
                     tolerance: 1e-3,
                     ..self
                 },
-                problem,
-                solution,
-            )?;
-        }
-        if self.density == Some(Density::Learned) && descent::knob("PIC", 0.0) > 0.0 {
-            descent::run(
-                Self { tolerance: descent::knob("PIC", 0.0), ..self },
-                Density::Extended,
                 problem,
                 solution,
             )?;
@@ -127,6 +118,20 @@ fn inverse_root(symmetric: &Array2<f64>) -> Array2<f64> {
 /// (M Mᵀ)^(−½) M
 fn nearest_rotation(matrix: &Array2<f64>) -> Array2<f64> {
     multiply(&inverse_root(&multiply(matrix, &matrix.t())), matrix)
+}
+
+/// exp(D) W, to second order.
+fn turned(w: &Array2<f64>, step: &Array2<f64>) -> Array2<f64> {
+    multiply(step, &(multiply(step, w) * 0.5 + w)) + w
+}
+
+fn inner(a: &Array2<f64>, b: &Array2<f64>) -> f64 {
+    a.flatten().dot(&b.flatten())
+}
+
+/// NaN if either is zero.
+fn cosine(a: &Array2<f64>, b: &Array2<f64>) -> f64 {
+    inner(a, b) / (inner(a, a) * inner(b, b)).sqrt()
 }
 
 /// Scales each row to unit length, which on whitened data is unit variance.

@@ -6,12 +6,14 @@
 
 use ndarray::{Array2, ArrayView1, ArrayView2, Axis};
 
-use super::descent::knob;
 use crate::kernel::parallel;
 use crate::kernel::score::{BINS, Score, bin_value};
 
 /// The sizes of spline to choose from.
 const INTERVALS: [usize; 4] = [4, 8, 16, 32];
+/// What a finer spline must gain, in units of its noise. Independent samples would need 2; real ones
+/// are correlated in time, and the unmixing has been fitted to them as well.
+const PENALTY: f64 = 5.0;
 /// Samples beyond the outermost quantile knot.
 const TAIL: f64 = 4.0;
 
@@ -126,11 +128,11 @@ fn fit(counts: ArrayView1<f32>, sources: usize, blur: f64) -> (Score, f64) {
         return (Score::Heavy, 1.0);
     }
     // An unmixing row can put one sample for each source wherever it likes; a knot must not notice.
-    let populous = (knob("POP", 4.0) * sources as f64).max(cumulative.total().sqrt());
+    let populous = (4.0 * sources as f64).max(cumulative.total().sqrt());
     let candidate = |intervals: usize| {
         let knots = cumulative.knots(intervals, populous);
         let (values, information, noise) = cumulative.solve(&knots, blur);
-        (information - knob("PEN", 6.0) * noise, information, knots, values)
+        (information - PENALTY * noise, information, knots, values)
     };
     let finer = INTERVALS[1..].iter().copied().map(candidate);
     let (_, information, knots, values) =
