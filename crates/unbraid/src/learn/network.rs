@@ -54,15 +54,19 @@ struct Saved {
 }
 
 impl Network {
-    /// A network with random weights, scaled as by He for ReLU and as by Glorot otherwise.
+    /// A network with uniform random weights: within ±1/√inputs for sigmoids; for ReLU scaled as by
+    /// He, and in the last layer as by Glorot.
     pub fn new(architecture: Architecture, seed: u64) -> Result<Self> {
         let mut network = Self::zeros(architecture)?;
         let mut random = seeded(seed, 0);
         for stage in network.stages.iter().filter(|stage| stage.pooling.is_none()) {
             let depth = stage.windows.depth();
-            let fan =
-                depth + if stage.activation == Some(Activation::Relu) { 0 } else { stage.units };
-            let limit = (6.0 / fan as f32).sqrt();
+            let gain = match network.architecture.activation {
+                Activation::Relu if stage.activation.is_some() => 6.0,
+                Activation::Relu => 6.0 * depth as f32 / (depth + stage.units) as f32,
+                Activation::Sigmoid => 1.0,
+            };
+            let limit = (gain / depth as f32).sqrt();
             for row in network.numbers[stage.weights()].chunks_mut(stage.step()).take(depth) {
                 row[..stage.units].fill_with(|| limit * (2.0 * random.random::<f32>() - 1.0));
             }

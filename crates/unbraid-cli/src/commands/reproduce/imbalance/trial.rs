@@ -14,7 +14,7 @@ pub const STARTS: usize = 7;
 /// Learning rates run from 16 down to 1/512, in steps of √2.
 const RATES: usize = 27;
 /// Epochs allowed to every third rate, until one reaches the target; its neighbours are tried next.
-const LIMITS: [usize; 3] = [100, 800, 6_400];
+const LIMITS: [usize; 3] = [100, 1_000, 10_000];
 
 /// Some of a data set's examples.
 enum Subset {
@@ -143,7 +143,10 @@ impl Trial {
             }
             Ok(best)
         };
-        let coarse = LIMITS.iter().map(|&limit| search(&mut (0..RATES).step_by(3), limit));
+        // The middle rates go first, since they are the likeliest to set a tight limit.
+        let mut order = Vec::from_iter((0..RATES).step_by(3));
+        order.sort_by_key(|index| index.abs_diff(RATES / 2));
+        let coarse = LIMITS.iter().map(|&limit| search(&mut order.iter().copied(), limit));
         let Some((index, epochs)) = coarse.filter_map(Result::transpose).next().transpose()? else {
             return Ok(None);
         };
