@@ -138,6 +138,16 @@ def test_the_report_describes_the_sources_and_keeps_text_as_text(mixture, tmp_pa
     assert all(f"{share:.1%}" in page for share in ica.variance_share_) and "100 Hz" in page
 
 
+def test_the_report_marks_a_burst_only_in_the_data_of_the_fit(mixture, tmp_path):
+    X, page = mixture[2].copy(), tmp_path / "report.html"
+    X[3000:3050] *= 300
+    with pytest.warns(unbraid.DataWarning, match="Bursts"):
+        ica = ICA(rate=100).fit(X)
+    for data, marked in [(X, True), (X[::-1], False)]:
+        ica.report(data, page)
+        assert ("left out: burst" in page.read_text("utf-8")) == marked
+
+
 def test_the_iteration_limit_is_a_convergence_warning(mixture):
     with pytest.warns(ConvergenceWarning, match="limit of 1 iteration"):
         assert not ICA(max_iter=1).fit(mixture[2]).converged_

@@ -1,6 +1,7 @@
 """What the estimators that separate have in common."""
 
 import warnings
+import zlib
 from collections.abc import Iterable
 from dataclasses import replace
 from operator import index
@@ -21,12 +22,15 @@ from ._types import Array, Path
 class Separator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     rate: float | None
     _fitted_rate: float | None = None
+    _fitted_on: tuple[int, int] | None = None
 
     def report(self, X: Any, path: Path, name: str = "a recording") -> None:
         """Write an HTML page on the sources of `X`, from which to decide what to remove."""
+        samples = self._samples(X)
         if not isinstance(X, Recording):
-            X = Recording(self._samples(X), self._rate(X), self._fitted().labels or [])
-        _core.report(self, self._batch(), replace(X, rate=self._rate(X)), name, path)
+            X = Recording(samples, self._rate(X), self._fitted().labels or [])
+        fitted_here = _fingerprint(samples) == self._fitted_on
+        _core.report(self, self._batch(), replace(X, rate=self._rate(X)), name, path, fitted_here)
 
     def _batch(self) -> _core.Separator:
         """The model that `transform` applies."""
@@ -52,7 +56,7 @@ class Separator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
                 warnings.warn(note, DataWarning, stacklevel=3)
         if samples.shape[1] == 1:
             raise InputError("X has 1 feature(s), but separation needs at least 2 channels")
-        self._fitted_rate = self._given_rate(X)
+        self._fitted_rate, self._fitted_on = self._given_rate(X), _fingerprint(samples)
         return samples, self._fitted_rate, labels
 
     def _adopt(self, model: _core.Separator | _core.Stream) -> None:
@@ -87,6 +91,11 @@ class Separator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         tags.input_tags.allow_nan = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def _fingerprint(samples: Array) -> tuple[int, int]:
+    """Enough to tell the data of a fit from other data, without a pass over it."""
+    return len(samples), zlib.crc32(samples[:: 1 + len(samples) // 16].tobytes())
 
 
 def numbers(components: int | Iterable[int]) -> list[int]:

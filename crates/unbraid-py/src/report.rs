@@ -19,6 +19,7 @@ pub fn report(
     recording: Borrowed,
     name: &str,
     path: PathBuf,
+    fitted_here: bool,
 ) -> Result<()> {
     let (Separator(model), recording) = (separator, recording.copied()?);
     let page = settings.pass(usize::MAX, || {
@@ -37,7 +38,7 @@ pub fn report(
             columns: &Vec::from_iter(0..model.channels()),
             sources: separated.sources.data.view(),
             unmixing: model.unmixing(),
-            fitted_here: false,
+            fitted_here,
             notes: model.unmixing().map_or(&[], |unmixing| &unmixing.diagnostics.notes),
         }))
     })?;

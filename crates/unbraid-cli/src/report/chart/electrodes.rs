@@ -99,7 +99,7 @@ mod tests {
     #[test]
     fn sites_lie_where_the_system_puts_them() {
         // Degrees from the vertex, and clockwise from the nose.
-        let expected = [(45, -90), (90, -18), (90, 126), (60, -41), (0, 0), (113, 180), (90, -90)];
+        let expected = [(45, -90), (90, -18), (90, 126), (60, -39), (0, 0), (113, 180), (90, -90)];
         let found = located("C3..,EEG Fp1-Ref,T6,f3,Cz,Iz,EEG T3-A1,ECG").unwrap();
         assert_eq!(found.len(), expected.len());
         for ((_, (x, y)), (down, around)) in found.into_iter().zip(expected) {

@@ -81,7 +81,7 @@ impl Draw for HeatMap {
         let (right, bottom) = (left + size.0, top + size.1);
         let x = |column: usize| left + (column as f64 + 0.5) * across;
         let y = |row: usize| top + (row as f64 + 0.5) * down;
-        let every = |pitch: f64| (LINE / pitch).ceil().max(1.0) as usize;
+        let every = |pitch: f64, needed: f64| (needed / pitch).ceil().max(1.0) as usize;
 
         let mut drawing = cells(self.shades.view(), (left, top), size);
         let written = (across >= 24.0 && down > LINE).then(|| self.values.mapv(self.write));
@@ -92,11 +92,14 @@ impl Draw for HeatMap {
                     html!("<g fill='{}'>{}</g>", ink, text(x(column), y(row), "middle", value));
             }
         }
-        for (row, label) in self.rows.1.iter().enumerate().step_by(every(down)) {
+        for (row, label) in self.rows.1.iter().enumerate().step_by(every(down, LINE)) {
             drawing += text(left - 6.0, y(row), "end", label);
         }
-        let level = room(&self.columns.1) < across;
-        for (column, label) in self.columns.1.iter().enumerate().step_by(every(across)) {
+        // Short labels, such as numbers, stay level and thin out instead.
+        let needed = room(&self.columns.1) + 6.0;
+        let level = needed < across.max(30.0);
+        let step = every(across, if level { needed } else { LINE });
+        for (column, label) in self.columns.1.iter().enumerate().step_by(step) {
             drawing += match level {
                 true => text(x(column), bottom + 12.0, "middle", label),
                 false => upright(x(column), bottom + 6.0, "end", label),

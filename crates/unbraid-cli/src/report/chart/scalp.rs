@@ -9,7 +9,7 @@ use super::{Draw, Html, extent, html, svg};
 /// Pixels across the picture, which the browser then smooths.
 const GRID: usize = 24;
 /// Rounds of correction that make the map pass through the electrodes' values.
-const ROUNDS: usize = 12;
+const ROUNDS: usize = 16;
 
 /// The electrodes of one recording, ready to map any values over them.
 pub struct Scalp {
@@ -42,7 +42,7 @@ impl Scalp {
             let others = positions.iter().map(|&other| distance(at, other));
             others.filter(|&gap| gap > 0.0).fold(radius, f64::min)
         };
-        let reach = 1.2 * positions.iter().map(nearest).sum::<f64>() / positions.len() as f64;
+        let reach = positions.iter().map(nearest).sum::<f64>() / positions.len() as f64;
         let smoother = |places: &[Position]| {
             let weights =
                 Array2::from_shape_fn((places.len(), positions.len()), |(place, from)| {
@@ -105,7 +105,7 @@ mod tests {
         let values = Array1::from_iter(labels.iter().map(|label| f64::from(label == "F3")));
         let shades = Scalp::new(&labels).unwrap().map(values.view()).shades;
         let (at, peak) = shades.indexed_iter().max_by(|a, b| a.1.total_cmp(b.1)).unwrap();
-        // F3 lies 0.44 to the left of the vertex and 0.51 before it.
+        // F3 lies 0.42 to the left of the vertex and 0.52 before it.
         assert!(at.0.abs_diff(6) <= 1 && at.1.abs_diff(7) <= 1, "{at:?}");
         assert!((peak - 1.0).abs() < 0.1, "{peak}");
     }

@@ -1,5 +1,7 @@
 //! What a person needs to know of one source to decide what it is.
 
+use std::ops::Range;
+
 use ndarray::{ArrayView1, Axis as Dimension, s};
 use unbraid::dsp::{beat_rate, spectrum};
 use unbraid::separate::metrics::kurtosis;
@@ -32,8 +34,12 @@ pub(super) struct Component {
 }
 
 impl Component {
-    pub fn new(source: ArrayView1<f64>, clock: Clock) -> Self {
-        let source = source.as_standard_layout();
+    /// `bursts` are left out, as they would swamp every figure.
+    pub fn new(source: ArrayView1<f64>, clock: Clock, bursts: &[Range<usize>]) -> Self {
+        let mut source = source.as_standard_layout();
+        for burst in bursts {
+            source.slice_mut(s![burst.clone()]).fill(f64::NAN);
+        }
         let column = source.view().insert_axis(Dimension(1));
         let middle = source.len().saturating_sub(BEAT_SAMPLES) / 2;
         let middle = source.slice(s![middle..source.len() - middle]);

@@ -37,11 +37,8 @@ pub(super) fn describe(page: &mut Page, separated: &Separated, unmixing: &Unmixi
     }
     page.grid(if unmixing.components() <= NARROW { 2 } else { 1 }, figures);
 
-    let left_out = |reason| {
-        let spans =
-            fit.left_out.iter().filter(move |span| separated.fitted_here && span.reason == reason);
-        spans.map(|span| Clock::of(mixtures).span(&span.samples))
-    };
+    let left_out =
+        |reason| separated.left_out(reason).into_iter().map(|span| Clock::of(mixtures).span(&span));
     let whole = separated.channels(mixtures, 0..mixtures.data.nrows());
     let whole = whole
         .spans("left out: burst", left_out(Reason::Burst))

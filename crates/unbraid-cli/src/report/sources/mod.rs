@@ -11,7 +11,7 @@ use std::ops::Range;
 use ndarray::{ArrayView2, Axis, CowArray, Ix2, s};
 use unbraid::Recording;
 use unbraid::kernel::parallel;
-use unbraid::separate::Unmixing;
+use unbraid::separate::{Reason, Unmixing};
 
 use super::chart::Scalp;
 use super::html::{Html, html};
@@ -66,6 +66,9 @@ pub fn separation(separated: &Separated) -> Page {
     page.grid(2, [("Mixtures", before), ("Sources", after)]);
 
     page.heading("Components");
+    if !separated.left_out(Reason::Burst).is_empty() {
+        page.text("These traces, spectra and figures leave out the bursts that the fit left out.");
+    }
     separated.cards(&mut page, scalp.as_ref(), components.into_iter().enumerate());
     if let Some(unmixing) = separated.unmixing {
         fit::describe(&mut page, separated, unmixing);
@@ -95,8 +98,16 @@ impl Separated<'_> {
     }
 
     fn components(&self) -> Vec<Component> {
-        let clock = Clock::of(self.mixtures);
-        parallel::map(self.sources.columns(), |source| Component::new(source, clock))
+        let (clock, bursts) = (Clock::of(self.mixtures), self.left_out(Reason::Burst));
+        parallel::map(self.sources.columns(), |source| Component::new(source, clock, &bursts))
+    }
+
+    /// The samples of these mixtures that the fit left out for this reason.
+    fn left_out(&self, reason: Reason) -> Vec<Range<usize>> {
+        let fit = self.unmixing.filter(|_| self.fitted_here);
+        let spans = fit.iter().flat_map(|fit| &fit.diagnostics.left_out);
+        let wanted = spans.filter(|span| span.reason == reason).map(|span| span.samples.clone());
+        wanted.filter(|span| span.start < span.end && span.end <= self.sources.nrows()).collect()
     }
 
     fn scalp(&self) -> Option<Scalp> {
@@ -192,12 +203,12 @@ fn variance(values: impl Iterator<Item = f64> + Clone) -> f64 {
 #[cfg(test)]
 mod tests {
     use ndarray::Array2;
-    use unbraid::separate::Diagnostics;
+    use unbraid::separate::{Diagnostics, LeftOut};
 
     use super::*;
 
     /// Both reports on four channels that are their own sources: pulses at 75 a minute, a tone at
-    /// a tenth of the rate, a flat line, and nothing at all.
+    /// a tenth of the rate, a flat line, and nothing at all. One burst hits them all.
     fn pages(samples: usize, rate: Option<f64>, role: unbraid::Role) -> [String; 2] {
         let value = |(t, channel): (usize, usize)| {
             let tone = (t as f64 * 0.2 * std::f64::consts::PI).sin();
@@ -207,7 +218,10 @@ mod tests {
         mixtures.channels =
             ["Fp1", "Cz", "O2", "T3"].map(|name| unbraid::Channel::new(name, role)).into();
         let variance_share = ndarray::array![0.4, 0.6, 0.0, 0.0];
-        let diagnostics = Diagnostics { variance_share, ..Diagnostics::default() };
+        let burst = LeftOut { samples: 1000..1010, reason: Reason::Burst };
+        mixtures.data.rows_mut().into_iter().skip(1000).take(10).for_each(|mut row| row.fill(1e4));
+        let diagnostics =
+            Diagnostics { variance_share, left_out: vec![burst], ..Diagnostics::default() };
         let (matrix, mean) = (Array2::eye(4), ndarray::Array1::zeros(4));
         let unmixing = Unmixing { mixing: matrix.clone(), matrix, mean, diagnostics };
         let separated = Separated {
