@@ -77,7 +77,7 @@ def test_fewer_components_are_removed_whole_and_leave_the_rest(raw):
 def test_average_referenced_eeg_works_with_mnes_own_tools(data, tmp_path, projection):
     raw = mne.io.read_raw_edf(data / "eeg/S001R03.edf", preload=True, verbose=False)
     mne.datasets.eegbci.standardize(raw)
-    raw.set_montage("standard_1005").filter(1, None)
+    raw.set_montage("spherical_1005").filter(1, None)
     raw.set_eeg_reference(projection=projection).apply_proj()
     ica = fit_ica(raw, method="fastica" if projection else "auto")
     assert ica.n_components_ == 63

@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use ndarray::{Array2, Ix2};
+use ndarray::{Array2, CowArray, Ix2};
 use numpy::{IntoPyArray, PyArray2};
 use pyo3::prelude::*;
 use unbraid::{Annotation, Channel, Error::Parameter, Recording, Role};
-use unbraid_io::Reader;
+use unbraid_io::{Outputs, Reader};
 
 use crate::array::Floats;
 use crate::error::Result;
@@ -110,8 +110,14 @@ pub fn read(
 /// Returns notes on what the format could not hold.
 #[pyfunction]
 pub fn write(py: Python, path: PathBuf, recording: Borrowed) -> Result<Vec<String>> {
-    let recording = recording.copied()?;
-    Ok(py.detach(|| unbraid_io::write(path, &recording))?)
+    let (head, mut outputs) = (recording.head()?, Outputs::default());
+    let data = match &recording.data {
+        Floats::F64(doubles) => CowArray::from(doubles.as_array()),
+        singles => singles.doubles().into(),
+    };
+    Ok(py.detach(|| {
+        outputs.write_samples(path, &head, data.view()).and_then(|()| outputs.commit())
+    })?)
 }
 
 /// The places of the `wanted` labels among all `labels`.

@@ -131,8 +131,7 @@ impl Separator {
     ) -> Result<Vec<usize>> {
         let unmixing = self.unmixing()?;
         with_view!(data, |data| {
-            let reference: numpy::PyReadonlyArray<_, Ix1> =
-                reference.extract().map_err(PyErr::from)?;
+            let reference: numpy::PyReadonlyArray<_, Ix1> = reference.extract()?;
             let reference = reference.as_array();
             settings.pass(data.len(), || separate::most_like(unmixing, data, reference))
         })

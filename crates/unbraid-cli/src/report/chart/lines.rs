@@ -1,4 +1,4 @@
-//! Line and scatter charts.
+//! Line charts.
 
 use super::axis::BELOW;
 use super::path::polyline;
@@ -23,7 +23,6 @@ struct Series {
 enum Stroke {
     Solid,
     Dashed,
-    Dots,
     Guide,
 }
 
@@ -42,10 +41,6 @@ impl Lines {
         self.with(name, points, Stroke::Dashed)
     }
 
-    pub fn dots(self, name: impl ToString, points: impl IntoIterator<Item = (f64, f64)>) -> Self {
-        self.with(name, points, Stroke::Dots)
-    }
-
     /// A grey line to compare with, such as chance or a published value.
     pub fn guide(self, name: impl ToString, points: impl IntoIterator<Item = (f64, f64)>) -> Self {
         self.with(name, points, Stroke::Guide)
@@ -62,7 +57,7 @@ impl Lines {
         points: impl IntoIterator<Item = (f64, f64)>,
         stroke: Stroke,
     ) -> Self {
-        let own_colour = |stroke| matches!(stroke, Stroke::Solid | Stroke::Dots);
+        let own_colour = |stroke| stroke == Stroke::Solid;
         let used = self.series.iter().filter(|series| own_colour(series.stroke)).count();
         let colour = if own_colour(stroke) { used } else { used.saturating_sub(1) };
         let points = points.into_iter().collect();
@@ -77,12 +72,10 @@ impl Series {
         let stroke = |colour, width, dashes| {
             html!("stroke='{}' stroke-width={} stroke-dasharray='{}'", colour, width, dashes)
         };
-        let gap = (f64::NAN, f64::NAN);
         match self.stroke {
-            Stroke::Solid if self.points.len() > 1 => polyline(pixels, stroke(colour, 3, "none")),
-            Stroke::Solid | Stroke::Dots => {
-                polyline(pixels.flat_map(|dot| [dot, gap]), stroke(colour, 12, "none"))
-            }
+            // A lone point needs a broad pen to be seen.
+            Stroke::Solid if self.points.len() == 1 => polyline(pixels, stroke(colour, 12, "none")),
+            Stroke::Solid => polyline(pixels, stroke(colour, 3, "none")),
             Stroke::Dashed => polyline(pixels, stroke(colour, 3, "9 9")),
             Stroke::Guide => polyline(pixels, stroke("#7d8794", 2, "6 8")),
         }
