@@ -1,6 +1,7 @@
 //! Reading and writing files, through the public API.
 
 mod annotations;
+mod classifiers;
 mod conformance;
 mod edf;
 mod limits;
