@@ -82,6 +82,7 @@ fn bad_input_is_named_and_nothing_is_written() {
     tone(&folder, "a.wav", 440.0, 8e3, 1);
     for (line, words) in [
         ("train one.csv -o m", "one.csv: there is only one class, a"),
+        ("train one.csv --ignore x -o m", "no column to learn from"),
         ("train gap.csv -o m", "gap.csv: column label: row 2 has no value"),
         ("train bare.csv -o m", "--label; the columns are x, y"),
         ("train visits.csv --label outcome -o m", "no column is named outcome"),

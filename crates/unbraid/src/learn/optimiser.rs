@@ -13,8 +13,9 @@ pub(super) struct Optimiser<'a> {
 }
 
 impl<'a> Optimiser<'a> {
-    /// Weights updated in one job.
+    /// Weights updated in one job, and the fewest that repay a second thread.
     const JOB: usize = 1 << 15;
+    const SHARED: usize = 1 << 17;
 
     pub fn new(training: &'a Training, network: &Network) -> Self {
         let zeros = || Aligned::zeros(network.numbers.len());
@@ -35,12 +36,13 @@ impl<'a> Optimiser<'a> {
         // The average leans on roughly the last eighth of the steps so far.
         let blend = (8.0 / step as f64).min(1.0);
         let adam = Adam { rate: rate as f32, decay: decay as f32, step, blend: blend as f32 };
+        let size = if network.numbers.len() < Self::SHARED { Self::SHARED } else { Self::JOB };
         let [weights, means, squares, average] =
             [&mut network.numbers, means, squares, &mut average.numbers]
-                .map(|part| part.chunks_mut(Self::JOB));
+                .map(|part| part.chunks_mut(size));
         let jobs = weights.zip(means).zip(squares).zip(average).enumerate();
         parallel::map(jobs, |(job, (((weights, means), squares), average))| {
-            let terms = terms.iter().map(|&(weight, values)| (weight, &values[job * Self::JOB..]));
+            let terms = terms.iter().map(|&(weight, values)| (weight, &values[job * size..]));
             adam.update([weights, means, squares, average], &terms.collect::<Vec<_>>());
         });
     }

@@ -121,7 +121,7 @@ impl Classifier {
             let copies = count - prints.iter().collect::<HashSet<_>>().len();
             if copies > 0 {
                 notes.push(format!(
-                    "{copies} of the {count} examples repeat another, and were kept in its fold"
+                    "{copies} of the {count} examples give the network the same inputs as another, and were kept in its fold"
                 ));
             }
             join(&mut parents, prints.into_iter());

@@ -79,6 +79,7 @@ impl Dataset {
             for name in &columns.ignore {
                 take(&mut table, name).context(title.clone())?;
             }
+            ensure!(!table.columns.is_empty(), "{title} has no column to learn from");
             (Self { groups, ..Self::of_table(table, &folders, paths, model)? }, labels)
         };
         dataset.notes.extend(notes);

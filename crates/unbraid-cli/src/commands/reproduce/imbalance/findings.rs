@@ -158,7 +158,7 @@ pub fn page(source: &str, comparisons: &[Comparison]) -> Page {
             })
         };
         let error = || Axis::log("Mean squared error").range(1e-3, 1.0);
-        let angle = Axis::linear("Degrees").range(0.0, 180.0);
+        let angle = Axis::linear("Degrees");
         page.heading(comparison.title()).table(HEADER, comparison.rows()).grid(
             3,
             [
