@@ -42,6 +42,6 @@ def test_the_commands_measures_are_scikit_learns(data, command, tmp_path):
     command("train", table, "-o", model)
     command("predict", model, table, "-o", answers)
     found = json.loads(command("evaluate", table, "--model", model, "--json"))
-    said = pd.read_csv(answers, float_precision="round_trip")
+    said = pd.read_csv(answers)
     expected = measures(pd.read_csv(table)["label"], said.pop("label"), said.to_numpy())
     np.testing.assert_allclose([found["balanced_accuracy"], found["average_precision"]], expected)
