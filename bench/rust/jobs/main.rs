@@ -5,6 +5,7 @@ mod features;
 mod files;
 mod job;
 mod learning;
+mod signal;
 
 use anyhow::{Context, Result, bail};
 
@@ -19,6 +20,7 @@ fn main() -> Result<()> {
         "features" => features::run(name, &mut job)?,
         "files" => files::run(name, &mut job)?,
         "learning" => learning::run(name, &mut job)?,
+        "signal" => signal::run(name, &mut job)?,
         _ => bail!("no topic is named {topic}"),
     }
     job.close()

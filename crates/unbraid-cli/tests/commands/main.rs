@@ -1,6 +1,7 @@
 //! The commands, run as a user runs them.
 
 mod classify;
+mod detect;
 
 use std::path::PathBuf;
 use std::process::Command;

@@ -93,7 +93,7 @@ pub(super) fn find(
         return Ok((sensors, (!is_unnamed(&labels)).then_some(note)));
     }
     Err(Error::Input(format!(
-        "the detector needs the {} channels {trained}, but the recording has {}: {present}",
+        "the detector needs {} channel(s), named {trained}, but the recording has {}: {present}",
         known[0].len(),
         labels.len()
     )))

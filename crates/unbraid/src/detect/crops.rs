@@ -64,7 +64,8 @@ impl<'a> Crops<'a> {
 
     fn place(&self, example: usize, variation: Option<u64>) -> (Place, Random) {
         let mut random = seeded(variation.unwrap_or(0), 0);
-        let stretch = random.random_range(-0.2..0.2_f64).exp();
+        let most: f64 = if self.detector.frontend.mel.is_some() { 0.3 } else { 0.2 };
+        let stretch = random.random_range(-most..most).exp();
         let before = random.random_range(0.1..0.9) * self.steps as f64 * stretch;
         (Place { first: self.anchors[example].1 - before, stretch }, random)
     }
@@ -122,6 +123,7 @@ impl<'a> Crops<'a> {
             .zip(self.noise(length, random))
             .for_each(|(x, n)| *x = gain * (*x + noise * n));
         if self.width() == 1 {
+            self.disturb(random, out);
             // Other electrodes and filters: more or less of the slow and of the fast waves.
             let (rate, share) = (random.random_range(0.05..0.6), random.random_range(-0.42..0.42));
             let mut slow = 0.0;
@@ -132,12 +134,35 @@ impl<'a> Crops<'a> {
         }
     }
 
+    /// What new recordings often have and the training ones may lack: a hum, and a burst of movement.
+    fn disturb(&self, random: &mut Random, out: &mut [f32]) {
+        if random.random_bool(0.2) {
+            let (angle, size) = (random.random_range(1.0..3.0_f32), random.random::<f32>().powi(2));
+            let (turn, mut before, mut now) = (2.0 * angle.cos(), 0.0, size * angle.sin());
+            for x in out.iter_mut() {
+                *x += now;
+                (before, now) = (now, turn * now - before);
+            }
+        }
+        if random.random_bool(0.25) {
+            let length = random.random_range(out.len() / 32..out.len() / 3);
+            let (start, size) =
+                (random.random_range(0..out.len() - length), random.random_range(0.0..1.5));
+            for (t, (x, noise)) in
+                out[start..].iter_mut().zip(self.noise(length, random)).enumerate()
+            {
+                let along = t as f32 / length as f32;
+                *x += size * 4.0 * along * (1.0 - along) * noise;
+            }
+        }
+    }
+
     /// Another voice, microphone, loudness and background.
     fn vary_sound(&self, random: &mut Random, out: &mut [f32]) {
         let bands = self.width();
-        let warp = random.random_range(-0.1..0.1_f32).exp();
-        let gain = random.random_range(-12.0..12.0);
-        let curve: [f32; 4] = std::array::from_fn(|_| random.random_range(-4.0..4.0));
+        let warp = random.random_range(-0.16..0.16_f32).exp();
+        let gain = random.random_range(-20.0..12.0);
+        let curve: [f32; 4] = std::array::from_fn(|_| random.random_range(-6.0..6.0));
         let colour = |band: usize| -> f32 {
             let angle = std::f32::consts::PI * band as f32 / bands as f32;
             (1_u8..).zip(curve).map(|(k, size)| size * (f32::from(k) * angle).cos()).sum()
@@ -148,8 +173,9 @@ impl<'a> Crops<'a> {
                 (at as usize, at.fract(), gain + colour(band))
             })
             .collect();
+        let peak = gain + out.iter().fold(f32::MIN, |a, &b| if b > a { b } else { a });
         let (floor, slope) =
-            (gain + random.random_range(-80.0..-25.0), random.random_range(-0.4..0.1));
+            (peak - random.random_range(15.0..65.0), random.random_range(-0.4..0.05));
         let hidden = random.random_range(0..bands);
         let hidden = hidden..bands.min(hidden + random.random_range(0..=6));
         let (mut frame, white) = (vec![0.0; bands], &self.noises[0]);

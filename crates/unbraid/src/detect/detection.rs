@@ -210,6 +210,7 @@ impl Detection {
                 sensors,
                 frontend,
                 network,
+                strictness: 0.0,
             };
             let step = detector.step();
             detector

@@ -38,6 +38,9 @@ pub struct Detector {
     pub(super) sensors: usize,
     pub(super) frontend: Frontend,
     pub(super) network: Network,
+    /// What [`with_threshold`](Self::with_threshold) has added to every kind's threshold.
+    #[serde(default)]
+    pub(super) strictness: f32,
 }
 
 impl Detector {
@@ -92,16 +95,13 @@ impl Detector {
     }
 
     /// The same detector, reporting events from this [`score`](Event::score) on instead of 0.5.
-    /// Scores are then measured against the new threshold.
     pub fn with_threshold(mut self, score: f64) -> Result<Self> {
         ensure!(
             score > 0.0 && score < 1.0,
             Parameter,
             "the threshold must lie between 0 and 1, not at {score}"
         );
-        self.kinds
-            .iter_mut()
-            .for_each(|kind| kind.threshold += (score / (1.0 - score)).ln() as f32);
+        self.strictness = (score / (1.0 - score)).ln() as f32;
         Ok(self)
     }
 
@@ -115,16 +115,16 @@ impl Detector {
         let sound = channels > 0
             && self.labels.iter().all(|labels| labels.len() == channels)
             && mel.is_none_or(|mel| mel.rate == *rate && mel.fft <= 64 * mel.framing.hop.max(16))
+            && (mel.is_none() || self.frontend.layout != Layout::Together)
             && shape.inputs == self.frontend.width(channels)
             && shape.outputs() == self.kinds.len()
             && !shape.padded
             && shape.layers.iter().all(narrow)
             && shape.stride() <= shape.reach().min(16)
             && shape.reach() <= 4096
-            && self
-                .kinds
-                .iter()
-                .all(|kind| (1..=4096).contains(&kind.spacing) && kind.threshold.is_finite());
+            && self.kinds.iter().all(|kind| {
+                (1..=4096).contains(&kind.spacing) && (kind.threshold + self.strictness).is_finite()
+            });
         ensure!(sound, Input, "the detector's parts do not fit together; train it again");
         Ok(())
     }
@@ -146,7 +146,8 @@ impl Detector {
             self.rate()
         );
         let frames = self.frontend.open(rate, columns.len())?;
-        let picker = |kind: &Kind| Picker::new(kind.lasts, kind.spacing, kind.threshold);
+        let picker =
+            |kind: &Kind| Picker::new(kind.lasts, kind.spacing, kind.threshold + self.strictness);
         Ok(Stream {
             scan: Scan::new(&self.frontend, &self.network, frames.views()),
             pickers: self.kinds.iter().map(picker).collect(),

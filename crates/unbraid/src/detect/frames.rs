@@ -106,7 +106,7 @@ impl Frontend {
             filter: Filter::new(band, self.rate, channels)?,
             separation: separates.then(|| Separation::new(channels, is_sound)),
             lanes: sources.map(lane).collect::<Result<_>>()?,
-            together: !is_sound && self.layout == Layout::Together,
+            together: self.layout == Layout::Together,
         })
     }
 }

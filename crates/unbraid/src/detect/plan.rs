@@ -58,6 +58,7 @@ pub(super) fn frontend(
         let hop = (window.unwrap_or(suited) * rate / SOUND_FRAMES).round().max(1.0) as usize;
         let length = (hop.saturating_mul(5) / 2).max((0.025 * rate) as usize);
         let mel = Mel::framed(rate, Framing { length, hop, emphasis: 0.0 });
+        let layout = if layout == Layout::Together { Layout::Apart } else { layout };
         return Frontend { rate, mel: Some(mel), layout };
     }
     let rate = window.map_or_else(

@@ -86,7 +86,7 @@ fn separation_makes_order_sign_scale_and_rate_irrelevant() {
     new.channels.pop();
     let message = detector.stream(&new).err().unwrap().to_string();
     assert!(
-        message.contains("needs the 4 channels Lead 1") && message.contains("has 3"),
+        message.contains("needs 4 channel(s), named Lead 1") && message.contains("has 3"),
         "{message}"
     );
 }
@@ -123,6 +123,20 @@ fn kinds_that_differ_only_by_sign_or_channel_are_told_apart() {
     let detector =
         train(&settings("left,right", 250), &[noise_with(&shapes, 400.0, 128.0, 2, 0)]).unwrap();
     assert!(worst_f1(&detector, &noise_with(&shapes, 100.0, 128.0, 2, 1)) > 0.95);
+}
+
+#[test]
+fn a_stricter_threshold_keeps_the_scores() {
+    let shapes: [Shape; 1] = [("spike", 0.0, |t, _| 0.3 * spike(t))];
+    let known = [noise_with(&shapes, 200.0, 128.0, 1, 0)];
+    let detector = train(&settings("spike", 100), &known).unwrap();
+    let mut events = detector.detect(&known[0], Progress::SILENT).unwrap();
+    let bar = quantile(events.iter().map(|event| event.score).collect(), 0.5).unwrap() + 1e-5;
+    events.retain(|event| event.score >= bar);
+    assert_eq!(
+        detector.with_threshold(bar).unwrap().detect(&known[0], Progress::SILENT),
+        Ok(events)
+    );
 }
 
 #[test]

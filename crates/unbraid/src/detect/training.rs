@@ -133,8 +133,8 @@ fn hold_out(recordings: &mut [Prepared]) -> bool {
 /// More data repays more steps, up to a point.
 fn default_steps(detector: &Detector, recordings: &[Prepared]) -> usize {
     let length: usize = recordings.iter().map(|recording| recording.held_out.len()).sum();
-    let most = if detector.frontend.mel.is_some() { 3000.0 } else { 2000.0 };
-    (8.0 * (length as f64).sqrt()).clamp(500.0, most) as usize
+    let most = if detector.frontend.mel.is_some() { 6000.0 } else { 3000.0 };
+    (10.0 * (length as f64).sqrt()).clamp(500.0, most) as usize
 }
 
 /// One phase of training. Batches draw equally on each kind's events, on the background, and

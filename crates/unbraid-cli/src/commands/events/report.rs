@@ -217,11 +217,11 @@ fn excerpt((each, outcome): Case, times: Range<f64>, zoom_out: f64) -> Traces {
         .units(columns.iter().map(|&column| &recording.channels[column].unit));
 
     let marks: [(&str, Vec<Range<f64>>); 3] = [
-        ("found", outcome.found.iter().map(extent).collect()),
         (
             "missed",
             outcome.missed.iter().map(|mark| mark.onset..mark.onset + mark.duration).collect(),
         ),
+        ("found", outcome.found.iter().map(extent).collect()),
         ("false alarm", outcome.false_alarms.iter().map(extent).collect()),
     ];
     for (name, marks) in marks {
