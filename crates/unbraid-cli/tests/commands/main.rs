@@ -2,6 +2,8 @@
 
 mod classify;
 mod detect;
+mod separate;
+mod stream;
 
 use std::path::PathBuf;
 use std::process::Command;

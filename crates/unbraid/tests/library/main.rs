@@ -2,3 +2,6 @@
 
 mod classifier;
 mod features;
+mod ica;
+mod mixtures;
+mod online;

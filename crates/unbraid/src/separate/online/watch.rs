@@ -14,7 +14,9 @@ const RECENT: f64 = 0.4;
 /// A sign of trouble is odd above its floor plus this many times its usual level. The signs are
 /// dependence between the outputs, a loss of their kurtosis, and power that none explains.
 const JUMP: f64 = 4.0;
-const FLOORS: [f64; 3] = [0.03, 0.001, 1e-4];
+const FLOORS: [f64; 3] = [0.03, 0.0005, 1e-4];
+/// How correlated one pair can be by chance, as two voices are that hold the same pitch.
+const CHANCE_PAIR: f64 = 0.4;
 /// The flatness of a Gaussian.
 const GAUSSIAN: f64 = 1.0 / 3.0;
 /// Hops that a usual level needs before it is trusted, and over which it is then averaged.
@@ -103,7 +105,8 @@ impl Watch {
             reshaped,
             evidence.unexplained / evidence.power.max(1.0),
         ];
-        if self.is_trusted() && (0..3).any(|k| signs[k] > FLOORS[k] + JUMP * self.usual_signs[k]) {
+        let by_chance = [2.0 * CHANCE_PAIR / (count * (count - 1)).max(1) as f64, 0.0, 0.0];
+        if self.is_trusted() && (0..3).any(|k| signs[k] > FLOORS[k] + by_chance[k] + JUMP * self.usual_signs[k]) {
             return Verdict::Odd;
         }
         self.ordinary_hops = self.ordinary_hops.saturating_add(1).min(USUAL);
@@ -112,7 +115,7 @@ impl Watch {
         let swing = (&self.flatness - &self.usual_flatness).pow2().sum() / count as f64;
         self.usual_signs
             .iter_mut()
-            .zip([signs[0], swing, signs[2]])
+            .zip([signs[0], 0.7 * swing, signs[2]])
             .for_each(|(usual, sign)| *usual += weight * (sign - *usual));
         self.usual_flatness
             .zip_mut_with(&evidence.flatness, |usual, new| *usual += weight * (new - *usual));

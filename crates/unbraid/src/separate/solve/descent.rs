@@ -26,9 +26,9 @@ const SHARP_OPTIMUM: f64 = 100.0;
 /// The finest detail of a learned density, in standard deviations.
 const BLUR: f64 = 0.01;
 /// Rounds that undo each other only follow the jitter of the refits, so after these the densities stay.
-const MOST_REVERSALS: usize = 3;
+const MOST_REVERSALS: usize = 4;
 /// A near-Gaussian source fits either tail; it may change its mind this often.
-const MOST_SWITCHES: u8 = 3;
+const MOST_SWITCHES: u8 = 4;
 
 /// How the density of each source is chosen.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -101,8 +101,9 @@ impl Model {
                 let moments = problem.outputs(w).moments(&self.scores, Detail::Curvature);
                 let mut switched = false;
                 for (index, row) in w.rows().into_iter().enumerate() {
-                    let unstable =
-                        moments.slope[index] * row.dot(&row) < moments.cross[(index, index)];
+                    // Heavy tails are the rule in real data, so leaving them takes more than noise.
+                    let margin = if self.scores[index] == Score::Heavy { (problem.blocks.samples as f64).sqrt().recip() } else { 0.0 };
+                    let unstable = moments.slope[index] * row.dot(&row) + margin < moments.cross[(index, index)];
                     if unstable && self.switches[index] < MOST_SWITCHES {
                         self.scores[index] = if self.scores[index] == Score::Heavy {
                             Score::Light
@@ -167,7 +168,7 @@ pub fn run(
             }
         }
         solution.converged |= gain < negligible;
-        model.reversals += usize::from(cosine(&moved, &last_moved) < -0.1);
+        model.reversals += usize::from(cosine(&moved, &last_moved) < -0.4);
         last_moved = moved;
     }
     Ok(())

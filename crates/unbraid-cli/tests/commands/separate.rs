@@ -1,0 +1,156 @@
+//! `separate`, `clean` and `reproduce separation`.
+
+use ndarray::{Array1, Array2, ArrayView1, Axis, concatenate, s};
+use unbraid::dsp::{Band, beat_rate, zero_phase};
+use unbraid::separate::metrics::{correlation, si_sdr};
+use unbraid::separate::signals::Mixture;
+use unbraid::{Recording, Role};
+
+use crate::{Folder, real_data};
+
+fn text(header: &str, data: &Array2<f64>) -> String {
+    let line = |frame: ArrayView1<f64>| frame.iter().map(f64::to_string).collect::<Vec<_>>().join(",") + "\n";
+    format!("{header}\n{}", data.outer_iter().map(line).collect::<String>())
+}
+
+/// `in.csv`: a time column that starts at 100 s, eight mixtures and a trigger.
+fn with_input() -> (Folder, Array2<f64>) {
+    let (folder, mixtures) = (Folder::new(), Mixture::of_the_paper(3_000, 0).channels);
+    let column = |value: fn(usize) -> f64| Array2::from_shape_fn((3_000, 1), |(t, _)| value(t));
+    let data = concatenate![Axis(1), column(|t| 100.0 + t as f64 / 250.0), mixtures, column(|t| f64::from(t % 500 == 0))];
+    folder.file("in.csv", text("time,a,b,c,d,e,f,g,h,Trigger", &data));
+    (folder, data)
+}
+
+fn read(folder: &Folder, name: &str) -> Recording {
+    unbraid_io::read(folder.path(name)).unwrap()
+}
+
+#[test]
+fn times_and_triggers_are_never_mixed_in() {
+    let (folder, data) = with_input();
+    for method in ["auto", "online"] {
+        let result = folder.json(&format!("separate in.csv -o out.csv --method {method} --report r.html"));
+        assert_eq!((&result["components"], result["rate"].as_f64().map(f64::round)), (&8.into(), Some(250.0)));
+        let out = read(&folder, "out.csv");
+        assert_eq!((out.data.column(0), out.channels[0].role, out.data.ncols()), (data.column(0), Role::Time, 9));
+        let sine = Array1::from_shape_fn(3_000, |t| (std::f64::consts::TAU * t as f64 / 12.0).sin());
+        assert!(out.data.columns().into_iter().any(|source| correlation(&source, &sine).abs() > 0.999), "{method}");
+        assert!(folder.text("r.html").contains("Component 7"));
+    }
+    assert_eq!(folder.json("clean in.csv -o clean.csv --remove 0,3")["removed"], serde_json::json!([0, 3]));
+    let cleaned = read(&folder, "clean.csv").data;
+    assert_eq!(cleaned.slice(s![.., ..;9]), data.slice(s![.., ..;9]));
+    assert_ne!(cleaned.column(1), data.column(1));
+}
+
+#[test]
+fn a_model_finds_its_channels_by_name() {
+    let (folder, data) = with_input();
+    folder.json("separate in.csv -o first.npy --band 1:100 --save-model m");
+    folder.file("turned.csv", text("H,G,F,E,D,C,B,A,time", &data.slice(s![.., ..9;-1]).to_owned()));
+    folder.json("separate turned.csv -o again.npy --model m");
+    assert!((read(&folder, "again.npy").data - read(&folder, "first.npy").data).abs().iter().all(|&difference| difference < 1e-9));
+    folder.file("few.csv", text("time,a,b,c,d,e,f,x,y", &data.slice(s![.., ..9]).to_owned()));
+    folder.refuses("separate few.csv -o out.npy --model m", "g, h");
+}
+
+#[test]
+fn bad_input_is_refused_and_leaves_nothing() {
+    let (folder, data) = with_input();
+    folder.file("empty.csv", "");
+    folder.file("broken.edf", "0       not a header");
+    folder.file("one.csv", text("a", &data.slice(s![.., 1..2]).to_owned()));
+    folder.file("short.csv", text("a,b,c,d", &data.slice(s![..12, 1..5]).to_owned()));
+    folder.file("loud.csv", text("a,b,c,d", &(&data.slice(s![.., 1..5]) * 1_000.0)));
+    for (arguments, words) in [
+        ("absent.csv", "absent.csv"),
+        ("empty.csv", "empty.csv"),
+        ("broken.edf", "broken.edf"),
+        ("one.csv", "at least 2 channels"),
+        ("short.csv", "too short"),
+        ("short.csv --method online", "too short"),
+        ("in.csv --channels a,Cz", "no channel is named Cz"),
+        ("in.csv --band 10:200", "125"),
+        ("in.csv --components 9", "rank 8"),
+        ("loud.csv --band 1:40", "--rate"),
+        ("loud.csv --method kurtosis", "use the method online"),
+    ] {
+        folder.refuses(&format!("separate {arguments} -o out.csv --save-model m --report r.html"), words);
+    }
+    folder.refuses("separate in.csv -o in.csv", "in.csv");
+    folder.refuses("clean in.csv -o out.csv --remove 8", "0 to 7");
+    folder.refuses("clean in.csv -o out.csv --like EOG", "no channel is named EOG");
+    assert_eq!(folder.run("clean in.csv -o out.csv").status, Some(2));
+}
+
+#[test]
+fn the_papers_figures_are_reproduced() {
+    let result = Folder::new().json("reproduce separation --mixtures 15");
+    let figure = |rule: usize, name: &str| result["rules"][rule][name].as_f64().unwrap();
+    for (rule, published) in [6.3, 1.4, 0.86].into_iter().enumerate() {
+        assert!((figure(rule, "steady_error") / published - 1.0).abs() < 0.1, "{result}");
+    }
+    assert!(figure(2, "samples_to_10") < 1.5 * figure(0, "samples_to_10"));
+    assert!((result["published"]["error"].as_f64().unwrap() - 0.844).abs() < 1e-3);
+}
+
+/// The beats of each periodic source.
+fn beats(sources: &Recording) -> Vec<Vec<usize>> {
+    let rate = sources.rate.unwrap();
+    sources.sensors().into_iter().filter_map(|column| beat_rate(sources.data.column(column), rate)).map(|beats| beats.positions).collect()
+}
+
+#[test]
+fn foetal_beats_come_apart_from_the_mothers() {
+    let Some(reference) = real_data("fecg/adfecgdb/r01.beats.txt") else { return };
+    let folder = Folder::new();
+    folder.json("separate DATA/fecg/daisy/foetal_ecg.dat -o daisy.csv");
+    let counts: Vec<usize> = beats(&read(&folder, "daisy.csv")).iter().map(Vec::len).collect();
+    assert!(counts.contains(&22) && counts.contains(&14), "{counts:?}");
+
+    folder.json("separate DATA/fecg/adfecgdb/r01.edf -o r01.edf --band 10:45 --channels Abdomen_1,Abdomen_2,Abdomen_3,Abdomen_4");
+    let truth: Vec<usize> = std::fs::read_to_string(reference).unwrap().split_whitespace().filter_map(|word| word.parse().ok()).collect();
+    let f1 = |found: &Vec<usize>| {
+        let hits = truth.iter().filter(|&&beat| found.iter().any(|&near| near.abs_diff(beat) <= 50)).count();
+        2.0 * hits as f64 / (truth.len() + found.len()) as f64
+    };
+    let best = beats(&read(&folder, "r01.edf")).iter().map(f1).fold(0.0, f64::max);
+    assert!(best >= 0.98, "{best}");
+}
+
+#[test]
+fn sound_goes_to_the_method_that_suits_it() {
+    let Some(speech) = real_data("speech") else { return };
+    let talker = |name: &str| unbraid_io::read(speech.join(format!("cmu_arctic_us_{name}.wav"))).unwrap().data.slice_move(s![..44_000, ..]);
+    let (folder, talkers) = (Folder::new(), concatenate![Axis(1), talker("aew_a0001"), talker("axb_a0004")]);
+    for (name, weights) in [("left.wav", [[0.6], [0.4]]), ("right.wav", [[0.35], [0.7]])] {
+        unbraid_io::write(folder.path(name), &Recording::new(talkers.dot(&ndarray::arr2(&weights)), Some(16_000.0))).unwrap();
+    }
+    assert_eq!(folder.json("separate left.wav right.wav -o out.wav")["method"], "auto");
+    let out = read(&folder, "out.wav").data;
+    assert!(out.iter().all(|value| value.abs() < 1.0));
+    for talker in talkers.columns() {
+        assert!(out.columns().into_iter().any(|source| si_sdr(&source, &talker) > 50.0));
+    }
+    assert_eq!(folder.json("separate DATA/room/mix.wav -o room.wav")["method"], "iva");
+}
+
+#[test]
+fn blinks_go_and_the_rest_of_the_file_stays() {
+    let Some(path) = real_data("eeg/S001R03.edf") else { return };
+    let folder = Folder::new();
+    assert!(!folder.json("clean DATA/eeg/S001R03.edf -o clean.edf --blinks")["removed"].as_array().unwrap().is_empty());
+    let (before, after) = (unbraid_io::read(&path).unwrap(), read(&folder, "clean.edf"));
+    assert_eq!((&after.annotations, after.data.dim()), (&before.annotations, before.data.dim()));
+    let spread = |recording: &Recording, label: &str, band: Band| {
+        let mut channel = recording.data.select(Axis(1), &recording.columns(&[label]).unwrap());
+        zero_phase(channel.view_mut(), band, 160.0).unwrap();
+        channel.std(0.0)
+    };
+    let kept = |label: &str, band: Band| spread(&after, label, band) / spread(&before, label, band);
+    assert!(kept("Fpz", Band::between(1.0, 10.0)) < 0.45 && kept("Oz", Band::between(8.0, 12.0)).powi(2) > 0.99);
+
+    assert_eq!(folder.json("clean clean.edf -o twice.edf --blinks")["removed"], serde_json::json!([]));
+    assert!(std::fs::read(folder.path("twice.edf")).unwrap() == std::fs::read(folder.path("clean.edf")).unwrap());
+}
