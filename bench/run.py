@@ -37,7 +37,7 @@ def parse_arguments() -> argparse.Namespace:
 
 def build_rust(dev: bool) -> None:
     members = ["--workspace", "--exclude", "unbraid-py"]
-    targets = ["--bin", "unbraid", "--example", "jobs"]
+    targets = ["--bin", "unbraid", "--example", "jobs", "--features", "unbraid-bench/linfa"]
     profile = ["--profile", "dev" if dev else "release"]
     subprocess.run(["cargo", "build", *members, *targets, *profile], cwd=ROOT, check=True)
 

@@ -6,6 +6,8 @@ mod files;
 mod job;
 mod learning;
 mod signal;
+mod machine;
+mod separation;
 
 use anyhow::{Context, Result, bail};
 
@@ -21,6 +23,8 @@ fn main() -> Result<()> {
         "files" => files::run(name, &mut job)?,
         "learning" => learning::run(name, &mut job)?,
         "signal" => signal::run(name, &mut job)?,
+        "machine" => machine::run(&mut job)?,
+        "separation" => separation::run(name, &mut job)?,
         _ => bail!("no topic is named {topic}"),
     }
     job.close()

@@ -9,7 +9,9 @@ use unbraid::{Recording, Role};
 use crate::{Folder, real_data};
 
 fn text(header: &str, data: &Array2<f64>) -> String {
-    let line = |frame: ArrayView1<f64>| frame.iter().map(f64::to_string).collect::<Vec<_>>().join(",") + "\n";
+    let line = |frame: ArrayView1<f64>| {
+        frame.iter().map(f64::to_string).collect::<Vec<_>>().join(",") + "\n"
+    };
     format!("{header}\n{}", data.outer_iter().map(line).collect::<String>())
 }
 
@@ -17,7 +19,12 @@ fn text(header: &str, data: &Array2<f64>) -> String {
 fn with_input() -> (Folder, Array2<f64>) {
     let (folder, mixtures) = (Folder::new(), Mixture::of_the_paper(3_000, 0).channels);
     let column = |value: fn(usize) -> f64| Array2::from_shape_fn((3_000, 1), |(t, _)| value(t));
-    let data = concatenate![Axis(1), column(|t| 100.0 + t as f64 / 250.0), mixtures, column(|t| f64::from(t % 500 == 0))];
+    let data = concatenate![
+        Axis(1),
+        column(|t| 100.0 + t as f64 / 250.0),
+        mixtures,
+        column(|t| f64::from(t % 500 == 0))
+    ];
     folder.file("in.csv", text("time,a,b,c,d,e,f,g,h,Trigger", &data));
     (folder, data)
 }
@@ -30,15 +37,29 @@ fn read(folder: &Folder, name: &str) -> Recording {
 fn times_and_triggers_are_never_mixed_in() {
     let (folder, data) = with_input();
     for method in ["auto", "online"] {
-        let result = folder.json(&format!("separate in.csv -o out.csv --method {method} --report r.html"));
-        assert_eq!((&result["components"], result["rate"].as_f64().map(f64::round)), (&8.into(), Some(250.0)));
+        let result =
+            folder.json(&format!("separate in.csv -o out.csv --method {method} --report r.html"));
+        assert_eq!(
+            (&result["components"], result["rate"].as_f64().map(f64::round)),
+            (&8.into(), Some(250.0))
+        );
         let out = read(&folder, "out.csv");
-        assert_eq!((out.data.column(0), out.channels[0].role, out.data.ncols()), (data.column(0), Role::Time, 9));
-        let sine = Array1::from_shape_fn(3_000, |t| (std::f64::consts::TAU * t as f64 / 12.0).sin());
-        assert!(out.data.columns().into_iter().any(|source| correlation(&source, &sine).abs() > 0.999), "{method}");
+        assert_eq!(
+            (out.data.column(0), out.channels[0].role, out.data.ncols()),
+            (data.column(0), Role::Time, 9)
+        );
+        let sine =
+            Array1::from_shape_fn(3_000, |t| (std::f64::consts::TAU * t as f64 / 12.0).sin());
+        assert!(
+            out.data.columns().into_iter().any(|source| correlation(&source, &sine).abs() > 0.999),
+            "{method}"
+        );
         assert!(folder.text("r.html").contains("Component 7"));
     }
-    assert_eq!(folder.json("clean in.csv -o clean.csv --remove 0,3")["removed"], serde_json::json!([0, 3]));
+    assert_eq!(
+        folder.json("clean in.csv -o clean.csv --remove 0,3")["removed"],
+        serde_json::json!([0, 3])
+    );
     let cleaned = read(&folder, "clean.csv").data;
     assert_eq!(cleaned.slice(s![.., ..;9]), data.slice(s![.., ..;9]));
     assert_ne!(cleaned.column(1), data.column(1));
@@ -50,7 +71,12 @@ fn a_model_finds_its_channels_by_name() {
     folder.json("separate in.csv -o first.npy --band 1:100 --save-model m");
     folder.file("turned.csv", text("H,G,F,E,D,C,B,A,time", &data.slice(s![.., ..9;-1]).to_owned()));
     folder.json("separate turned.csv -o again.npy --model m");
-    assert!((read(&folder, "again.npy").data - read(&folder, "first.npy").data).abs().iter().all(|&difference| difference < 1e-9));
+    assert!(
+        (read(&folder, "again.npy").data - read(&folder, "first.npy").data)
+            .abs()
+            .iter()
+            .all(|&difference| difference < 1e-9)
+    );
     folder.file("few.csv", text("time,a,b,c,d,e,f,x,y", &data.slice(s![.., ..9]).to_owned()));
     folder.refuses("separate few.csv -o out.npy --model m", "g, h");
 }
@@ -76,7 +102,10 @@ fn bad_input_is_refused_and_leaves_nothing() {
         ("loud.csv --band 1:40", "--rate"),
         ("loud.csv --method kurtosis", "use the method online"),
     ] {
-        folder.refuses(&format!("separate {arguments} -o out.csv --save-model m --report r.html"), words);
+        folder.refuses(
+            &format!("separate {arguments} -o out.csv --save-model m --report r.html"),
+            words,
+        );
     }
     folder.refuses("separate in.csv -o in.csv", "in.csv");
     folder.refuses("clean in.csv -o out.csv --remove 8", "0 to 7");
@@ -98,7 +127,12 @@ fn the_papers_figures_are_reproduced() {
 /// The beats of each periodic source.
 fn beats(sources: &Recording) -> Vec<Vec<usize>> {
     let rate = sources.rate.unwrap();
-    sources.sensors().into_iter().filter_map(|column| beat_rate(sources.data.column(column), rate)).map(|beats| beats.positions).collect()
+    sources
+        .sensors()
+        .into_iter()
+        .filter_map(|column| beat_rate(sources.data.column(column), rate))
+        .map(|beats| beats.positions)
+        .collect()
 }
 
 #[test]
@@ -110,9 +144,16 @@ fn foetal_beats_come_apart_from_the_mothers() {
     assert!(counts.contains(&22) && counts.contains(&14), "{counts:?}");
 
     folder.json("separate DATA/fecg/adfecgdb/r01.edf -o r01.edf --band 10:45 --channels Abdomen_1,Abdomen_2,Abdomen_3,Abdomen_4");
-    let truth: Vec<usize> = std::fs::read_to_string(reference).unwrap().split_whitespace().filter_map(|word| word.parse().ok()).collect();
+    let truth: Vec<usize> = std::fs::read_to_string(reference)
+        .unwrap()
+        .split_whitespace()
+        .filter_map(|word| word.parse().ok())
+        .collect();
     let f1 = |found: &Vec<usize>| {
-        let hits = truth.iter().filter(|&&beat| found.iter().any(|&near| near.abs_diff(beat) <= 50)).count();
+        let hits = truth
+            .iter()
+            .filter(|&&beat| found.iter().any(|&near| near.abs_diff(beat) <= 50))
+            .count();
         2.0 * hits as f64 / (truth.len() + found.len()) as f64
     };
     let best = beats(&read(&folder, "r01.edf")).iter().map(f1).fold(0.0, f64::max);
@@ -122,10 +163,20 @@ fn foetal_beats_come_apart_from_the_mothers() {
 #[test]
 fn sound_goes_to_the_method_that_suits_it() {
     let Some(speech) = real_data("speech") else { return };
-    let talker = |name: &str| unbraid_io::read(speech.join(format!("cmu_arctic_us_{name}.wav"))).unwrap().data.slice_move(s![..44_000, ..]);
-    let (folder, talkers) = (Folder::new(), concatenate![Axis(1), talker("aew_a0001"), talker("axb_a0004")]);
+    let talker = |name: &str| {
+        unbraid_io::read(speech.join(format!("cmu_arctic_us_{name}.wav")))
+            .unwrap()
+            .data
+            .slice_move(s![..44_000, ..])
+    };
+    let (folder, talkers) =
+        (Folder::new(), concatenate![Axis(1), talker("aew_a0001"), talker("axb_a0004")]);
     for (name, weights) in [("left.wav", [[0.6], [0.4]]), ("right.wav", [[0.35], [0.7]])] {
-        unbraid_io::write(folder.path(name), &Recording::new(talkers.dot(&ndarray::arr2(&weights)), Some(16_000.0))).unwrap();
+        unbraid_io::write(
+            folder.path(name),
+            &Recording::new(talkers.dot(&ndarray::arr2(&weights)), Some(16_000.0)),
+        )
+        .unwrap();
     }
     assert_eq!(folder.json("separate left.wav right.wav -o out.wav")["method"], "auto");
     let out = read(&folder, "out.wav").data;
@@ -140,7 +191,12 @@ fn sound_goes_to_the_method_that_suits_it() {
 fn blinks_go_and_the_rest_of_the_file_stays() {
     let Some(path) = real_data("eeg/S001R03.edf") else { return };
     let folder = Folder::new();
-    assert!(!folder.json("clean DATA/eeg/S001R03.edf -o clean.edf --blinks")["removed"].as_array().unwrap().is_empty());
+    assert!(
+        !folder.json("clean DATA/eeg/S001R03.edf -o clean.edf --blinks")["removed"]
+            .as_array()
+            .unwrap()
+            .is_empty()
+    );
     let (before, after) = (unbraid_io::read(&path).unwrap(), read(&folder, "clean.edf"));
     assert_eq!((&after.annotations, after.data.dim()), (&before.annotations, before.data.dim()));
     let spread = |recording: &Recording, label: &str, band: Band| {
@@ -149,8 +205,17 @@ fn blinks_go_and_the_rest_of_the_file_stays() {
         channel.std(0.0)
     };
     let kept = |label: &str, band: Band| spread(&after, label, band) / spread(&before, label, band);
-    assert!(kept("Fpz", Band::between(1.0, 10.0)) < 0.45 && kept("Oz", Band::between(8.0, 12.0)).powi(2) > 0.99);
+    assert!(
+        kept("Fpz", Band::between(1.0, 10.0)) < 0.45
+            && kept("Oz", Band::between(8.0, 12.0)).powi(2) > 0.99
+    );
 
-    assert_eq!(folder.json("clean clean.edf -o twice.edf --blinks")["removed"], serde_json::json!([]));
-    assert!(std::fs::read(folder.path("twice.edf")).unwrap() == std::fs::read(folder.path("clean.edf")).unwrap());
+    assert_eq!(
+        folder.json("clean clean.edf -o twice.edf --blinks")["removed"],
+        serde_json::json!([])
+    );
+    assert!(
+        std::fs::read(folder.path("twice.edf")).unwrap()
+            == std::fs::read(folder.path("clean.edf")).unwrap()
+    );
 }

@@ -10,7 +10,11 @@ use crate::Folder;
 const FRAME: usize = 8 * size_of::<f32>();
 
 fn frames(count: usize) -> Vec<u8> {
-    Mixture::of_the_paper(count, 0).channels.iter().flat_map(|&value| (value as f32).to_le_bytes()).collect()
+    Mixture::of_the_paper(count, 0)
+        .channels
+        .iter()
+        .flat_map(|&value| (value as f32).to_le_bytes())
+        .collect()
 }
 
 fn start(folder: &Folder, arguments: &str, input: Stdio) -> Child {
@@ -33,9 +37,15 @@ fn through(folder: &Folder, arguments: &str, input: &[u8]) -> Vec<u8> {
 #[test]
 fn a_resumed_stream_continues_exactly() {
     let (folder, input) = (Folder::new(), frames(12_000));
-    for (options, each_time) in [("--band 20: --rate 12000", ""), ("--method kurtosis", ""), ("", "--remove 2")] {
+    for (options, each_time) in
+        [("--band 20: --rate 12000", ""), ("--method kurtosis", ""), ("", "--remove 2")]
+    {
         let whole = through(&folder, &format!("--channels 8 {options} {each_time}"), &input);
-        let mut pieces = through(&folder, &format!("--channels 8 {options} {each_time} --save-model m"), &input[..777 * FRAME]);
+        let mut pieces = through(
+            &folder,
+            &format!("--channels 8 {options} {each_time} --save-model m"),
+            &input[..777 * FRAME],
+        );
         for rest in [&input[777 * FRAME..9_001 * FRAME], &input[9_001 * FRAME..]] {
             pieces.extend(through(&folder, &format!("--model m --save-model m {each_time}"), rest));
         }
@@ -53,9 +63,17 @@ fn each_frame_is_answered_at_once_and_ctrl_c_saves() {
         to.write_all(frame).unwrap();
         from.read_exact(&mut [0; FRAME]).unwrap();
     }
-    assert!(Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap().success());
+    assert!(
+        Command::new("sh")
+            .args(["-c", &format!("kill -INT {}", child.id())])
+            .status()
+            .unwrap()
+            .success()
+    );
     assert!(child.wait().unwrap().success());
-    let Ok(unbraid_io::Model::Online(stream)) = unbraid_io::load(folder.path("m")) else { panic!("no state was saved") };
+    let Ok(unbraid_io::Model::Online(stream)) = unbraid_io::load(folder.path("m")) else {
+        panic!("no state was saved")
+    };
     assert_eq!(stream.online.samples_seen(), 300);
 }
 

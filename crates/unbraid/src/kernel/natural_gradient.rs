@@ -137,20 +137,38 @@ mod tests {
         let constants = Constants { rate: 0.01, damping: 8.0, smoothing: 0.1 };
         at_every_level(|level| {
             for side in [8, 16] {
-                let wavy = |len: usize| (0..len).map(|n| (n as f64 * 1.7).sin() * 0.3).collect::<Vec<f64>>();
-                let (mut columns, mut kurtosis, mut frames) = (wavy(side * side), vec![0.0; side], wavy(20 * side));
+                let wavy = |len: usize| {
+                    (0..len).map(|n| (n as f64 * 1.7).sin() * 0.3).collect::<Vec<f64>>()
+                };
+                let (mut columns, mut kurtosis, mut frames) =
+                    (wavy(side * side), vec![0.0; side], wavy(20 * side));
                 let (mut w, mut k) = (columns.clone(), kurtosis.clone());
                 for x in frames.chunks(side) {
                     let rate = constants.rate_at(k.iter().map(|k| k * k).sum());
-                    let y: Vec<f64> = (0..side).map(|i| (0..side).map(|j| w[j * side + i] * x[j]).sum()).collect();
+                    let y: Vec<f64> = (0..side)
+                        .map(|i| (0..side).map(|j| w[j * side + i] * x[j]).sum())
+                        .collect();
                     for column in w.chunks_mut(side) {
                         let back: f64 = column.iter().zip(&y).map(|(w, y)| w * y).sum();
-                        column.iter_mut().zip(&y).for_each(|(w, y)| *w += rate * (*w - y.powi(3) * back));
+                        column
+                            .iter_mut()
+                            .zip(&y)
+                            .for_each(|(w, y)| *w += rate * (*w - y.powi(3) * back));
                     }
-                    k.iter_mut().zip(&y).for_each(|(k, y)| *k += 0.1 * (y.powi(4) - 3.0 * y * y - *k));
+                    k.iter_mut()
+                        .zip(&y)
+                        .for_each(|(k, y)| *k += 0.1 * (y.powi(4) - 3.0 * y * y - *k));
                 }
-                learn(constants, columns.as_chunks_mut().0, kurtosis.as_chunks_mut().0, frames.as_chunks_mut().0);
-                assert!(columns.iter().zip(&w).all(|(found, exact)| (found - exact).abs() < 1e-12), "{level} {side}");
+                learn(
+                    constants,
+                    columns.as_chunks_mut().0,
+                    kurtosis.as_chunks_mut().0,
+                    frames.as_chunks_mut().0,
+                );
+                assert!(
+                    columns.iter().zip(&w).all(|(found, exact)| (found - exact).abs() < 1e-12),
+                    "{level} {side}"
+                );
             }
         });
     }

@@ -239,6 +239,22 @@ impl Pass<'_> {
         covariance
     }
 
+    /// E[yᵢ² yⱼ²]
+    pub fn joint_energy(&self) -> Array2<f64> {
+        let parts = self.sweep(
+            self.blocks.jobs(),
+            [self.count, 0],
+            || square(self.count),
+            |sums, outputs| {
+                let squares = &mut outputs.spare[0];
+                squares.copy_from_slice(outputs.y);
+                sums::update(squares, |y| y * y);
+                gram::accumulate(sums, squares, Some(squares), outputs.signals);
+            },
+        );
+        self.mean(parts.iter())
+    }
+
     pub fn moments(&self, scores: &[Score], detail: Detail) -> Moments {
         // Unless the curvature needs them all, each row of slopes reuses the same warm memory.
         let (count, curved) =

@@ -14,6 +14,9 @@ use crate::{Error, Progress, Result};
 /// The most channels that can be separated at once.
 pub const MAX_CHANNELS: usize = 1_024;
 
+/// Up to this many components, sources may well outnumber them.
+const FEW: usize = 8;
+
 /// The settings of a fit. The defaults need no tuning.
 ///
 /// ```
@@ -75,16 +78,36 @@ impl Ica {
             seed: self.seed,
             progress,
         };
+        let mut crowded = false;
         let solution = match self.method {
+            Method::Auto if components <= FEW => {
+                // With too few channels, a learned density gains by lumping sparse sources into one
+                // output with a quiet baseline: a foetal heart with part of the mother's.
+                let fastica = solver(None, 1e-4);
+                let plain = Solver { max_iterations: fastica.max_iterations.min(100), ..fastica }
+                    .solve(problem, None)?;
+                crowded = plain.converged && problem.is_crowded(&plain.w);
+                if crowded {
+                    plain
+                } else {
+                    solver(Some(Density::Learned), 2e-4).solve(problem, Some(plain.w))?
+                }
+            }
             Method::Auto => solver(Some(Density::Learned), 2e-4).solve(problem, None)?,
             Method::Picard => solver(Some(Density::Extended), 5e-4).solve(problem, None)?,
             Method::FastIca => solver(None, 1e-4).solve(problem, None)?,
             Method::Iva => {
                 return Err(Error::Parameter("iva has no unmixing matrix; use IVA for it".into()));
             }
-            online => self.one_pass(online.try_into()?, data, &prepared, progress)?,
+            online => {
+                let w = self.one_pass(online.try_into()?, data, &prepared, progress)?;
+                let converged = online == Method::Online || has_separated(problem, &w)?;
+                Solution { w, history: Vec::new(), converged }
+            }
         };
-        self.finish(prepared, solution, rank, data.dim())
+        let mut unmixing = self.finish(prepared, solution, rank, data.dim())?;
+        unmixing.diagnostics.notes.extend(crowded.then(|| notes::CROWDED.into()));
+        Ok(unmixing)
     }
 
     /// The matrix that an online rule ends at, as it acts on the whitened components.
@@ -94,7 +117,7 @@ impl Ica {
         data: ArrayView2<T>,
         prepared: &Prepared,
         progress: Progress,
-    ) -> Result<Solution> {
+    ) -> Result<Array2<f64>> {
         let count = prepared.whitening.rank();
         let mut online = Online::new(
             rule,
@@ -111,11 +134,7 @@ impl Ica {
         let idle = w.rows_mut().into_iter().filter(|row| row.iter().all(|&weight| weight == 0.0));
         idle.zip((0..count).rev()).for_each(|(mut row, index)| row.assign(&unused.column(index)));
         normalize_rows(&mut w);
-        // The published rules give no sign of failing, but outputs that are still correlated do.
-        let correlation = (multiply(&w, &w.t()) - Array2::<f64>::eye(count))
-            .abs()
-            .fold(0.0, |most: f64, &r| most.max(r));
-        Ok(Solution { w, history: Vec::new(), converged: rule == Rule::Auto || correlation < 0.15 })
+        Ok(w)
     }
 
     fn check(&self, (samples, channels): (usize, usize)) -> Result<()> {
@@ -191,6 +210,21 @@ impl Ica {
         diagnostics.notes = notes::describe(&diagnostics, shape, self.rate, &gaussian);
         Ok(Unmixing { matrix, mixing, mean: prepared.mean, diagnostics })
     }
+}
+
+/// The published rules can fail without a sign. They have not if their outputs are uncorrelated,
+/// and a step of FastICA would hardly turn them.
+fn has_separated(problem: Problem, w: &Array2<f64>) -> Result<bool> {
+    let correlations = multiply(w, &w.t()) - Array2::<f64>::eye(w.nrows());
+    let step = Solver {
+        density: None,
+        max_iterations: 1,
+        tolerance: 0.02,
+        seed: 0,
+        progress: Progress::SILENT,
+    };
+    Ok(correlations.iter().all(|r| r.abs() < 0.15)
+        && step.solve(problem, Some(w.clone()))?.converged)
 }
 
 /// The rows of `w`, strongest first and signed by their largest weight, with their shares of

@@ -4,6 +4,8 @@ use super::blocks::Blocks;
 use super::{Diagnostics, Method, Reason};
 use ndarray::Array2;
 
+pub const CROWDED: &str = "Some components rise and fall together, as the parts of one source do, so there are more sources than channels; FastICA was used, which bears that better than learned densities.";
+
 /// Spans named one by one before the rest are only counted.
 const LISTED: usize = 5;
 
@@ -16,7 +18,7 @@ pub fn describe(
 ) -> Vec<String> {
     let (mut notes, components) = (Vec::new(), fit.variance_share.len());
     if !fit.converged && matches!(fit.method, Method::Kurtosis | Method::Fixed) {
-        notes.push("The published rule did not converge: its outputs are still correlated. It suits only a few light-tailed sources of about unit scale and no offset; use the method auto or online.".into());
+        notes.push("The published rule did not converge: its outputs are still mixed. It suits only a few light-tailed sources of about unit scale and no offset; use the method auto or online.".into());
     } else if !fit.converged {
         notes.push(format!("The fit stopped at its limit of {} iterations before it converged; allow more iterations, or fit fewer components.", fit.iterations));
     }

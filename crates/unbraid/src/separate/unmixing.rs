@@ -161,7 +161,7 @@ pub(super) fn distinct(components: &[usize], count: usize) -> Result<Vec<usize>>
 }
 
 fn centred<T: Sample>(data: ArrayView2<T>, mean: &Array1<f64>) -> Array2<f64> {
-        // An infinite value is missing too, and must not pass for a huge one.
+    // An infinite value is missing too, and must not pass for a huge one.
     data.mapv(|value| if value.is_finite() { value.into() } else { f64::NAN }) - mean
 }
 

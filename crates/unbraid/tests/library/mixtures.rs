@@ -12,7 +12,8 @@ pub const SKEWED: Draw = |random| -(1.0 - random.random::<f64>()).ln() - 1.0;
 pub const LAPLACE: Draw = |random| SKEWED(random) - SKEWED(random);
 pub const GAUSSIAN: Draw = |random| random.sample(rand_distr::StandardNormal);
 /// Three modes with the skewness and kurtosis of a Gaussian.
-pub const MODES: Draw = |random| [-1.0, 0.0, 0.0, 0.0, 0.0, 1.0][random.random_range(0..6)] + 0.1 * GAUSSIAN(random);
+pub const MODES: Draw =
+    |random| [-1.0, 0.0, 0.0, 0.0, 0.0, 1.0][random.random_range(0..6)] + 0.1 * GAUSSIAN(random);
 
 /// Independent columns that take turns among `kinds`.
 pub fn drawn(kinds: &[Draw], shape: (usize, usize), seed: u64) -> Array2<f64> {
@@ -31,7 +32,13 @@ pub fn amari(mixture: &Mixture, unmixing: &ArrayRef2<f64>) -> f64 {
 
 /// How well the worst source is found: its best correlation with any output.
 pub fn worst_match(sources: &ArrayRef2<f64>, outputs: &ArrayRef2<f64>) -> f64 {
-    let best = |source: ndarray::ArrayView1<f64>| outputs.columns().into_iter().map(|output| correlation(&source, &output).abs()).fold(0.0, f64::max);
+    let best = |source: ndarray::ArrayView1<f64>| {
+        outputs
+            .columns()
+            .into_iter()
+            .map(|output| correlation(&source, &output).abs())
+            .fold(0.0, f64::max)
+    };
     sources.columns().into_iter().map(best).fold(1.0, f64::min)
 }
 

@@ -20,18 +20,25 @@ fn after(data: ArrayView2<f64>) -> Online {
 
 /// The samples that it takes to bring the cross-talk error below 2.
 fn samples_to_separate(online: &mut Online, mixture: &Mixture) -> usize {
-    let separated = |chunk| online.process(chunk).is_ok() && mixture.cross_talk(&online.matrix()) < 2.0;
-    mixture.channels.axis_chunks_iter(Axis(0), 100).position(separated).map_or(usize::MAX, |chunks| (chunks + 1) * 100)
+    let separated =
+        |chunk| online.process(chunk).is_ok() && mixture.cross_talk(&online.matrix()) < 2.0;
+    mixture
+        .channels
+        .axis_chunks_iter(Axis(0), 100)
+        .position(separated)
+        .map_or(usize::MAX, |chunks| (chunks + 1) * 100)
 }
 
 /// Equations 14 to 17 as printed, in plain f64.
 fn as_printed(data: &Array2<f64>, start_rate: f64, alpha: f64) -> (Array2<f64>, Array2<f64>) {
     let count = data.ncols();
-    let (mut w, mut k, mut outputs) = (Array2::eye(count) * 0.1, Array1::<f64>::zeros(count), data.clone());
+    let (mut w, mut k, mut outputs) =
+        (Array2::eye(count) * 0.1, Array1::<f64>::zeros(count), data.clone());
     for mut frame in outputs.outer_iter_mut() {
         let y = w.dot(&frame);
         let rate = start_rate * (-alpha * k.pow2().sum() / 48.0).exp();
-        let pull = Array2::from_shape_fn((count, count), |(i, j)| f64::from(i == j) - y[i].powi(3) * y[j]);
+        let pull =
+            Array2::from_shape_fn((count, count), |(i, j)| f64::from(i == j) - y[i].powi(3) * y[j]);
         w = &w + &(pull.dot(&w) * rate);
         k = &k + &((y.powi(4) - 3.0 * y.pow2() - &k) * 0.001);
         frame.assign(&y);
@@ -41,9 +48,14 @@ fn as_printed(data: &Array2<f64>, start_rate: f64, alpha: f64) -> (Array2<f64>, 
 
 #[test]
 fn the_published_rules_are_the_printed_equations() {
-    for (channels, rule, start_rate, alpha) in [(8, Rule::Kurtosis, 0.01, 8.0), (3, Rule::Kurtosis, 0.01, 8.0), (11, Rule::Fixed, 0.001, 0.0)] {
+    for (channels, rule, start_rate, alpha) in [
+        (8, Rule::Kurtosis, 0.01, 8.0),
+        (3, Rule::Kurtosis, 0.01, 8.0),
+        (11, Rule::Fixed, 0.001, 0.0),
+    ] {
         let data = mixed(&[UNIFORM], (3_000, channels), 1).channels;
-        let ((w, outputs), mut online) = (as_printed(&data, start_rate, alpha), fresh(rule, channels));
+        let ((w, outputs), mut online) =
+            (as_printed(&data, start_rate, alpha), fresh(rule, channels));
         assert!(largest_difference(&online.process(data.view()).unwrap(), &outputs) < 1e-8);
         assert!(largest_difference(&online.matrix(), &w) < 1e-8);
     }
@@ -54,19 +66,27 @@ fn the_published_rule_says_when_it_fails() {
     let paper = Mixture::of_the_paper(24_000, 0).channels;
     for data in [&paper * 30.0, &paper * 1_000.0, mixed(&[LAPLACE], (24_000, 8), 0).channels] {
         let failure = fresh(Rule::Kurtosis, 8).process(data.view()).unwrap_err();
-        assert!(matches!(&failure, Error::Diverged(message) if message.contains("online")), "{failure}");
+        assert!(
+            matches!(&failure, Error::Diverged(message) if message.contains("online")),
+            "{failure}"
+        );
     }
     let ica = Ica { method: Method::Kurtosis, ..Ica::default() };
     assert!(ica.fit(paper.view(), Progress::SILENT).unwrap().diagnostics.converged);
     for data in [&paper + 1.0, mixed(&[UNIFORM], (24_000, 32), 0).channels] {
-        assert!(ica.fit(data.view(), Progress::SILENT).ok().is_none_or(|unmixing| !unmixing.diagnostics.converged));
+        assert!(
+            ica.fit(data.view(), Progress::SILENT)
+                .ok()
+                .is_none_or(|unmixing| !unmixing.diagnostics.converged)
+        );
     }
 }
 
 #[test]
 fn it_separates_quickly_and_again_after_a_change() {
     for seed in 0..6 {
-        let (first, second) = (Mixture::of_the_paper(24_000, seed), Mixture::of_the_paper(6_000, seed + 100));
+        let (first, second) =
+            (Mixture::of_the_paper(24_000, seed), Mixture::of_the_paper(6_000, seed + 100));
         assert!(samples_to_separate(&mut fresh(Rule::Auto, 8), &first) <= 1_100);
         let mut online = after(first.channels.view());
         assert!(first.cross_talk(&online.matrix()) < 0.17);
@@ -114,11 +134,24 @@ fn passing_trouble_leaves_order_sign_and_accuracy() {
     let mixture = Mixture::of_the_paper(26_000, 2);
     let (data, mut online) = (troubled(&mixture), fresh(Rule::Auto, 8));
     let outputs = online.process(data.view()).unwrap();
-    assert!(data.outer_iter().zip(outputs.outer_iter()).all(|(frame, output)| frame.sum().is_nan() == output.sum().is_nan()));
+    assert!(
+        data.outer_iter()
+            .zip(outputs.outer_iter())
+            .all(|(frame, output)| frame.sum().is_nan() == output.sum().is_nan())
+    );
     assert!(mixture.cross_talk(&online.matrix()) < 0.2);
     let settled = online.unmixing().sources(data.view()).unwrap();
-    for (stretch, component) in [2_000..4_000, 9_000..12_000, 15_000..18_000, 21_000..26_000].into_iter().flat_map(|stretch| (0..8).map(move |k| (stretch.clone(), k))) {
-        assert!(correlation(&outputs.slice(s![stretch.clone(), component]), &settled.slice(s![stretch.clone(), component])) > 0.99, "{stretch:?}");
+    for (stretch, component) in [2_000..4_000, 9_000..12_000, 15_000..18_000, 21_000..26_000]
+        .into_iter()
+        .flat_map(|stretch| (0..8).map(move |k| (stretch.clone(), k)))
+    {
+        assert!(
+            correlation(
+                &outputs.slice(s![stretch.clone(), component]),
+                &settled.slice(s![stretch.clone(), component])
+            ) > 0.99,
+            "{stretch:?}"
+        );
     }
 }
 
@@ -126,14 +159,20 @@ fn passing_trouble_leaves_order_sign_and_accuracy() {
 fn chunks_leave_no_trace() {
     let data = troubled(&Mixture::of_the_paper(26_000, 3));
     let paper = Mixture::of_the_paper(3_000, 3).channels;
-    for (rule, data, removed) in [(Rule::Auto, &data, None), (Rule::Auto, &data, Some([1, 4])), (Rule::Kurtosis, &paper, None)] {
+    for (rule, data, removed) in [
+        (Rule::Auto, &data, None),
+        (Rule::Auto, &data, Some([1, 4])),
+        (Rule::Kurtosis, &paper, None),
+    ] {
         let run = |size: usize| {
             let mut online = fresh(rule, 8);
             let chunks = data.axis_chunks_iter(Axis(0), size).map(|chunk| match removed {
                 Some(components) => online.clean(chunk, &components).unwrap(),
                 None => online.process(chunk).unwrap(),
             });
-            let bits: Vec<u64> = chunks.flat_map(|chunk| chunk.iter().map(|value| value.to_bits()).collect::<Vec<_>>()).collect();
+            let bits: Vec<u64> = chunks
+                .flat_map(|chunk| chunk.iter().map(|value| value.to_bits()).collect::<Vec<_>>())
+                .collect();
             (bits, online.matrix())
         };
         let whole = run(data.nrows());
@@ -151,9 +190,21 @@ fn fewer_sources_than_channels_and_a_dead_channel() {
         data.slice_mut(s![rows, 2]).fill(value);
         data
     };
-    for (case, data) in [channels.clone(), noisy, dead(0.0, 20_000..40_000), dead(f64::NAN, 20_000..40_000), dead(3.0, 0..20_000)].iter().enumerate() {
+    for (case, data) in [
+        channels.clone(),
+        noisy,
+        dead(0.0, 20_000..40_000),
+        dead(f64::NAN, 20_000..40_000),
+        dead(3.0, 0..20_000),
+    ]
+    .iter()
+    .enumerate()
+    {
         let outputs = fresh(Rule::Auto, 7).process(data.view()).unwrap();
-        assert!(worst_match(&sources.slice(s![35_000.., ..]), &outputs.slice(s![35_000.., ..])) > 0.99, "case {case}");
+        assert!(
+            worst_match(&sources.slice(s![35_000.., ..]), &outputs.slice(s![35_000.., ..])) > 0.99,
+            "case {case}"
+        );
     }
 }
 

@@ -59,6 +59,8 @@ pub struct Track {
     scores: Vec<Score>,
     /// E[ψ′] of each score.
     slopes: Array1<f64>,
+    /// E[ψ′ᵢ yⱼ²] / E[ψ′ᵢ]: 1 for independent sources, and less for those that pause together.
+    coupling: Array2<f64>,
     /// Samples counted into the histograms since the scores were fitted to them.
     unfitted: usize,
     /// The running mean of the gradient's direction.
@@ -94,6 +96,7 @@ impl Track {
             histograms: Array2::zeros((count, BINS)),
             scores: vec![Score::Heavy; count],
             slopes: Array1::ones(count),
+            coupling: Array2::ones((count, count)),
             unfitted: 0,
             trend: Array2::zeros((count, count)),
             watch: Watch::default(),
@@ -145,10 +148,15 @@ impl Track {
             progress: Progress::SILENT,
         };
         let problem = Problem { blocks: &prepared.blocks, whitening: &prepared.whitening.matrix };
-        let mut w = solver
-            .solve(problem, earlier.clone().filter(|earlier| earlier.nrows() == count))
-            .ok()?
-            .w;
+        // An estimate from few frames may be at a false optimum, which FastICA leads out of.
+        let established = previous.is_some_and(|previous| {
+            (2.0 * shortest_memory(count)..frames.nrows() as f64).contains(&previous.memory)
+        });
+        let solved = match earlier.clone().filter(|earlier| earlier.nrows() == count) {
+            Some(start) if established => solver.polish(problem, start),
+            start => solver.solve(problem, start),
+        };
+        let mut w = solved.ok()?.w;
         normalize_rows(&mut w);
         let slots = match earlier.zip(previous) {
             Some((earlier, previous)) => line_up(&mut w, &earlier, &previous.slots),
@@ -156,8 +164,11 @@ impl Track {
         };
         let matrix = multiply(&w, &prepared.whitening.matrix);
         let mut track = Self { slots, ..Self::new(matrix, prepared.mean, scale, span, frames) };
-        track.histograms = prepared.blocks.through(Some(&track.matrix)).histograms();
+        let pass = prepared.blocks.through(Some(&track.matrix));
+        track.histograms = pass.histograms();
         track.fit_scores();
+        let curvature = pass.moments(&track.scores, Detail::Curvature).curvature;
+        track.coupling = (curvature / column(&track.slopes)).clamp(0.1, 2.0);
         track.frames.take_if(|frames| frames.nrows() >= maturity(count));
         track.is_sound(track.mean.len(), outputs).then_some(track)
     }
@@ -251,9 +262,10 @@ impl Track {
         // A burst that looks separated still counts for no more than a loud hop.
         let muted = (LOUD * count as f64 / powers.sum()).min(1.0);
         let variances = powers.mapv(|power| 1.0 + rate * (muted * power - 1.0));
-        let mut step = Preconditioner::new(&(&column(&self.slopes) * &variances), 0.1)
-            .solve(&gradient)
-            * (-rate * muted);
+        let mut step =
+            Preconditioner::new(&(&self.coupling * &column(&self.slopes) * &variances), 0.1)
+                .solve(&gradient)
+                * (-rate * muted);
         for ((index, mut row), variance) in step.outer_iter_mut().enumerate().zip(&variances) {
             // No hop may turn a source far, whatever it holds.
             row *= (0.2 / row.dot(&row).sqrt()).min(1.0);
@@ -314,6 +326,7 @@ impl Track {
             && (self.scores.len(), self.slopes.len()) == (count, count)
             && (self.histograms.dim(), self.trend.dim()) == ((count, BINS), (count, count))
             && self.histograms.iter().all(|count| (0.0..1e9).contains(count))
+            && self.coupling.dim() == (count, count)
             && self.unfitted < 1 << 30
             && self.frames.as_ref().is_none_or(|frames| frames.ncols() == channels)
     }

@@ -100,19 +100,27 @@ impl Watch {
         };
         let reshaped =
             self.flatness.iter().zip(&self.usual_flatness).map(lost).sum::<f64>() / count as f64;
+        // Kurtosis that swings either way by itself, as that of speech does, says little.
+        let swing = (&self.flatness - &self.usual_flatness).pow2().sum() / count as f64;
         let signs = [
             dependence(&self.covariance),
             reshaped,
             evidence.unexplained / evidence.power.max(1.0),
         ];
+        if evidence.power > LOUD {
+            // A burst leaves no trace, so that the end of it is seen at once.
+            self.covariance.fill(0.0);
+            self.flatness.assign(&self.usual_flatness);
+        }
         let by_chance = [2.0 * CHANCE_PAIR / (count * (count - 1)).max(1) as f64, 0.0, 0.0];
-        if self.is_trusted() && (0..3).any(|k| signs[k] > FLOORS[k] + by_chance[k] + JUMP * self.usual_signs[k]) {
+        if self.is_trusted()
+            && (0..3).any(|k| signs[k] > FLOORS[k] + by_chance[k] + JUMP * self.usual_signs[k])
+        {
             return Verdict::Odd;
         }
         self.ordinary_hops = self.ordinary_hops.saturating_add(1).min(USUAL);
         let weight = 2.0 / f64::from(self.ordinary_hops + 1);
-        // Kurtosis that swings either way by itself, as that of speech does, says little.
-        let swing = (&self.flatness - &self.usual_flatness).pow2().sum() / count as f64;
+
         self.usual_signs
             .iter_mut()
             .zip([signs[0], 0.7 * swing, signs[2]])

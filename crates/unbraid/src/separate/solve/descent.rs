@@ -102,8 +102,13 @@ impl Model {
                 let mut switched = false;
                 for (index, row) in w.rows().into_iter().enumerate() {
                     // Heavy tails are the rule in real data, so leaving them takes more than noise.
-                    let margin = if self.scores[index] == Score::Heavy { (problem.blocks.samples as f64).sqrt().recip() } else { 0.0 };
-                    let unstable = moments.slope[index] * row.dot(&row) + margin < moments.cross[(index, index)];
+                    let margin = if self.scores[index] == Score::Heavy {
+                        (problem.blocks.samples as f64).sqrt().recip()
+                    } else {
+                        0.0
+                    };
+                    let unstable = moments.slope[index] * row.dot(&row) + margin
+                        < moments.cross[(index, index)];
                     if unstable && self.switches[index] < MOST_SWITCHES {
                         self.scores[index] = if self.scores[index] == Score::Heavy {
                             Score::Light

@@ -20,6 +20,9 @@ const THINNING: usize = 8;
 /// FastICA iterations that give a maximum-likelihood fit its start.
 const WARM_UP: usize = 10;
 
+/// The correlation between the squares of two outputs that marks them as parts of one source.
+const CROWDED: f64 = 0.2;
+
 /// Samples, with the matrix that whitens them.
 #[derive(Clone, Copy)]
 pub struct Problem<'a> {
@@ -28,6 +31,17 @@ pub struct Problem<'a> {
 }
 
 impl Problem<'_> {
+    /// Whether two heavy-tailed outputs of a rotation `w` still swell together, as they do when
+    /// one source fills several directions and crowds the others.
+    pub fn is_crowded(self, w: &Array2<f64>) -> bool {
+        let joint = self.outputs(w).joint_energy();
+        let together = |((i, j), &energy): ((usize, usize), &f64)| {
+            let (a, b) = (joint[(i, i)], joint[(j, j)]);
+            i < j && a.min(b) > 3.5 && energy - 1.0 > CROWDED * ((a - 1.0) * (b - 1.0)).sqrt()
+        };
+        self.blocks.samples >= 1_000 && joint.indexed_iter().any(together)
+    }
+
     /// A pass over the outputs of `w`.
     fn outputs(&self, w: &Array2<f64>) -> Pass<'_> {
         self.blocks.through(Some(&multiply(w, self.whitening)))
@@ -66,6 +80,13 @@ impl Solver<'_> {
         if count > 1 {
             self.refine(problem, &mut solution, &mut random)?;
         }
+        Ok(solution)
+    }
+
+    /// Carries on by maximum likelihood from a `w` that is nearly right already.
+    pub fn polish(self, problem: Problem, w: Array2<f64>) -> Result<Solution> {
+        let mut solution = Solution { w, history: Vec::new(), converged: false };
+        descent::run(self, self.density.unwrap_or(Density::Learned), problem, &mut solution)?;
         Ok(solution)
     }
 
