@@ -76,7 +76,9 @@ def eeg(bench: Bench, name: str) -> Mixture | None:
     """A recording in microvolts, high-passed at 1 Hz."""
     if (raw := read_eeg(bench, name)) is None:
         return None
-    return Mixture(name, np.ascontiguousarray(raw.filter(1, None, verbose=False).get_data().T * 1e6))
+    return Mixture(
+        name, np.ascontiguousarray(raw.filter(1, None, verbose=False).get_data().T * 1e6)
+    )
 
 
 def cross_talk(matrix: Array, mixing: Array) -> float:

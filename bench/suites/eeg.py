@@ -61,7 +61,11 @@ def on_the_papers_sources(bench: Bench) -> None:
     for seed in range(20):
         mixture = mixed(paper_sources(24_000, random := np.random.default_rng(seed)), random)
         x, mixing = mixture.x, np.asarray(mixture.mixing)
-        matrices = auto(bench, x), FastICA(random_state=0).fit(x).components_, picard_matrix(x, True)
+        matrices = (
+            auto(bench, x),
+            FastICA(random_state=0).fit(x).components_,
+            picard_matrix(x, True),
+        )
         errors.append([cross_talk(matrix, mixing) for matrix in matrices])
     ours, *peers = np.median(errors, axis=0)
     given, best = "the paper's sources, median of 20", "the better of FastICA and Picard"

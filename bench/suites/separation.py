@@ -67,7 +67,9 @@ def compare(bench: Bench, mixture: Mixture) -> None:
         source, out, model = (bench.scratch / name for name in ("x.npy", "y.npy", "model"))
         np.save(source, x)
         line = ["separate", source, "-o", out, "--method", "fastica", "--save-model", model]
-        command = bench.command(*line, stdout=bench.scratch / "text").map(saved_matrix(bench, model))
+        command = bench.command(*line, stdout=bench.scratch / "text").map(
+            saved_matrix(bench, model)
+        )
         scripted = script(bench, "scikit-learn", FASTICA_SCRIPT, source, out)
         bench.row("FastICA", given, [command], [replace(scripted, value=peers[0].value)], quality)
     if bench.wants("Picard") or bench.wants("auto"):

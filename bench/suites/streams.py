@@ -101,7 +101,9 @@ def convergence(bench: Bench) -> None:
     given = "the paper's sources, 40 seeds"
     figure("Samples to E < 2", given, f"median {np.median(first):.0f}, worst {max(first)}")
     figure("E after 24,000 samples", given, f"median {np.median(last):.3f}, worst {max(last):.3f}")
-    figure("Back to E < 2 after a change", given, f"median {np.median(again):.0f}, worst {max(again)}")
+    figure(
+        "Back to E < 2 after a change", given, f"median {np.median(again):.0f}, worst {max(again)}"
+    )
 
 
 def failures(bench: Bench) -> None:
@@ -129,7 +131,9 @@ def failures(bench: Bench) -> None:
         for seed in range(3 if name.startswith("128") else 20):
             mixture = mixed(sources(random := np.random.default_rng(seed)), random)
             assert mixture.mixing is not None
-            found.append(amari(bench.unbraid.OnlineICA().fit(mixture.x).components_, mixture.mixing))
+            found.append(
+                amari(bench.unbraid.OnlineICA().fit(mixture.x).components_, mixture.mixing)
+            )
         value = f"median {np.median(found):.4f}, worst {max(found):.4f}"
         figure("Amari index after 60,000 samples", f"{name}, {len(found)} seeds", value)
 
@@ -152,7 +156,9 @@ def blinks(bench: Bench) -> None:
 def endurance(bench: Bench) -> None:
     mixture, timings = both_tails(8, 4_000_000), list[Timing]()
     for repeats in (1, 250):
-        run = bench.rust("separation/stream", x=mixture.x, rule="auto", chunk=1_000, repeats=repeats)
+        run = bench.rust(
+            "separation/stream", x=mixture.x, rule="auto", chunk=1_000, repeats=repeats
+        )
         timings = [run.map(lambda reply: reply["matrix"])]
         bench.row("Endurance", f"{mixture.name}, {repeats} times", timings, quality=mixture.quality)
 

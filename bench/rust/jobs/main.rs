@@ -5,9 +5,9 @@ mod features;
 mod files;
 mod job;
 mod learning;
-mod signal;
 mod machine;
 mod separation;
+mod signal;
 
 use anyhow::{Context, Result, bail};
 

@@ -2,9 +2,14 @@
 //! bits never depend on how many threads ran.
 
 use std::cell::Cell;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
+
+/// About what it costs to sleep and be woken, so a shorter wait is better spent awake.
+const WAKING: Duration = Duration::from_micros(200);
 
 static CORES: LazyLock<usize> =
     LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
@@ -79,11 +84,19 @@ fn share(helpers: usize, work: &(dyn Fn() + Sync)) {
     let Some(pool) = (helpers > 0).then(pool).flatten() else {
         return work();
     };
+    let busy = AtomicUsize::new(helpers);
     pool.in_place_scope(|scope| {
         for _ in 0..helpers {
-            scope.spawn(|_| with_threads(Some(1), work));
+            scope.spawn(|_| {
+                with_threads(Some(1), work);
+                busy.fetch_sub(1, Ordering::Relaxed);
+            });
         }
         with_threads(Some(1), work);
+        let finished = Instant::now();
+        while busy.load(Ordering::Relaxed) > 0 && finished.elapsed() < WAKING {
+            std::hint::spin_loop();
+        }
     });
 }
 

@@ -143,7 +143,8 @@ mod tests {
     fn scores_and_slopes_match_f64() {
         let spline =
             Score::Spline { offset: 0.5, slope: 2.0, bends: vec![(-1.0, -1.5), (2.0, 3.0)] };
-        let cases: [(Score, fn(f64) -> f64); 3] = [
+        type Exact = fn(f64) -> f64;
+        let cases: [(Score, Exact); 3] = [
             (Score::Heavy, f64::tanh),
             (Score::Light, |y| y - y.tanh()),
             (spline, |y| 0.5 + 2.0 * y - 1.5 * y.max(-1.0) + 3.0 * y.max(2.0)),
