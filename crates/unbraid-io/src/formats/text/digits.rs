@@ -16,33 +16,43 @@ pub fn leading_number(text: &[u8], decimal: u8) -> Option<(f64, usize)> {
     })
 }
 
-/// Up to 7 digits before the mark and 8 after. Such a number is the quotient of two that are
-/// exact in f64, so one division rounds it correctly.
+/// Up to 15 characters, with at most 8 digits on each side of the mark. Such a number is the
+/// quotient of two that are exact in f64, so one division rounds it correctly.
 #[inline(always)]
 fn short_decimal(text: &[u8; 24], decimal: u8) -> Option<(f64, usize)> {
+    // The next cell cannot start until `end` is known, so that is found first, in few steps.
+    let [low, high] = [0, 8].map(|at| {
+        // A byte is no digit if it is over 9 here. A carry can only spoil those after the number.
+        let word = word(text, at);
+        u128::from((word.wrapping_add(0x76 * ONES) | word) & (0x80 * ONES))
+    });
     let sign = usize::from(text[0] == b'-');
-    let (whole, before) = digits(text, sign);
-    let mark = sign + before;
-    let (fraction, after) = if text[mark] == decimal { digits(text, mark + 1) } else { (0, 0) };
-    let end = mark + after + usize::from(after > 0);
-    if !(1..8).contains(&before) || matches!(text[end], b'0'..=b'9' | b'e' | b'E' | b'.') {
+    let others = (low | high << 64) ^ (sign as u128) << 7;
+    let mark = others.trailing_zeros() as usize / 8;
+    let next = (others & others.wrapping_sub(1)).trailing_zeros() as usize / 8;
+    let (end, after) = if text[mark] == decimal { (next, next.wrapping_sub(mark + 1)) } else { (mark, 0) };
+    let before = mark - sign;
+    if end > 15 || !(1..=8).contains(&before) || after > 8 || matches!(text[end], b'e' | b'E' | b'.') {
         return None;
     }
-    let size = (whole * POWERS[after] + fraction) as i64 as f64 / POWERS[after] as i64 as f64;
+    let digits = value(word(text, sign), before) * POWERS[after] + value(word(text, mark + 1), after);
+    let size = digits as i64 as f64 / POWERS[after] as i64 as f64;
     Some((f64::from_bits(size.to_bits() | (sign as u64) << 63), end))
 }
 
-/// The value and the count of up to eight digits from `at`.
+/// Eight bytes from `at`, with each digit turned into its value.
 #[inline(always)]
-fn digits(text: &[u8; 24], at: usize) -> (u64, usize) {
-    let word = u64::from_le_bytes(*text[at..].first_chunk().expect("at most 10 bytes come before"))
-        ^ (0x30 * ONES);
-    // A byte is no digit if it is now over 9. A carry can only spoil the bytes after such a one.
-    let count = ((word.wrapping_add(0x76 * ONES) | word) & (0x80 * ONES)).trailing_zeros() / 8;
-    let singles = word.unbounded_shl(64 - 8 * count);
+fn word(text: &[u8; 24], at: usize) -> u64 {
+    u64::from_le_bytes(*text[at..].first_chunk().expect("at most 16 bytes come before")) ^ (0x30 * ONES)
+}
+
+/// The number that the first `count` digits of a word spell.
+#[inline(always)]
+fn value(word: u64, count: usize) -> u64 {
+    let singles = word.unbounded_shl(64 - 8 * count as u32);
     let pairs = singles.wrapping_mul(10 << 8 | 1) >> 8 & 0x00FF_00FF_00FF_00FF;
     let fours = pairs.wrapping_mul(100 << 16 | 1) >> 16 & 0x0000_FFFF_0000_FFFF;
-    (fours.wrapping_mul(10_000 << 32 | 1) >> 32, count as usize)
+    fours.wrapping_mul(10_000 << 32 | 1) >> 32
 }
 
 #[cfg(test)]

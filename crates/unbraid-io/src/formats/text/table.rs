@@ -15,11 +15,23 @@ use crate::source::Notes;
 
 /// A column with more different numbers than this holds measurements, not names of categories.
 const MOST_CATEGORIES: usize = 20;
+/// Columns that one thread fills at a time: as many as share a cache line in a [`Piece`].
+const COLUMNS_TOGETHER: usize = 8;
 
-/// Some rows of a table.
-struct Part {
+/// The rows that have been read.
+struct Rows {
     columns: Vec<Values>,
     /// For each column of numbers, the cells in it that are none.
+    strays: Vec<Option<Strays>>,
+    lines: usize,
+}
+
+/// The rows that one thread parses at a time.
+struct Piece {
+    /// Row after row, with a place for every column.
+    numbers: Vec<f64>,
+    /// For each column, its words.
+    texts: Vec<Vec<Option<String>>>,
     strays: Vec<Option<Strays>>,
     lines: usize,
 }
@@ -27,7 +39,7 @@ struct Part {
 #[derive(Clone)]
 struct Strays {
     first: String,
-    /// The lines of the part that come before the first.
+    /// The lines that come before the first.
     line: usize,
     count: usize,
 }
@@ -51,7 +63,7 @@ fn parse(open: impl Fn() -> io::Result<Lines>) -> io::Result<(Table, bool)> {
     let mut lines = open()?;
     let layout = Layout::of(lines.opening()?, &mut Notes::new())?;
     let mut numeric: Vec<bool> = layout.kinds.iter().map(|&kind| kind == Kind::Number).collect();
-    let mut whole = Part::read(lines, &layout, &numeric)?;
+    let mut whole = Rows::read(lines, &layout, &numeric)?;
     for (column, (values, strays)) in whole.columns.iter().zip(&whole.strays).enumerate() {
         let (Values::Numbers(numbers), Some(Strays { first, line, count })) = (values, strays)
         else {
@@ -71,7 +83,7 @@ fn parse(open: impl Fn() -> io::Result<Lines>) -> io::Result<(Table, bool)> {
     }
     if whole.strays.iter().any(Option::is_some) {
         drop(whole);
-        whole = Part::read(open()?, &layout, &numeric)?;
+        whole = Rows::read(open()?, &layout, &numeric)?;
     }
     let kept = whole
         .columns
@@ -98,134 +110,120 @@ fn whole_rows(mut text: &[u8], ended: bool) -> Vec<&[u8]> {
     cut
 }
 
-impl Part {
-    /// No rows yet, but room for so many if the memory is there; the number is only a guess.
-    fn new(numeric: &[bool], rows: usize) -> Self {
-        let column = |&numeric: &bool| match numeric {
-            true => {
-                let mut numbers = Vec::new();
-                let _ = numbers.try_reserve(rows);
-                Values::Numbers(numbers)
-            }
-            false => Values::Text(Vec::new()),
-        };
-        Self {
-            columns: numeric.iter().map(column).collect(),
-            strays: vec![None; numeric.len()],
-            lines: 0,
-        }
-    }
-
+impl Rows {
     fn read(mut lines: Lines, layout: &Layout, numeric: &[bool]) -> io::Result<Self> {
         let (left, opening) = (lines.left, lines.opening()?);
         ensure!(opening.len() >= layout.body, "it changed while it was being read");
-        let rows =
+        let guess =
             1.05 * most_rows(opening, numeric.len()) as f64 * left as f64 / opening.len() as f64;
-        let mut whole =
-            Self { lines: line_ends(&opening[..layout.body]), ..Self::new(numeric, rows as usize) };
+        let column = |&numeric: &bool| {
+            let mut numbers = Vec::new();
+            // A guess that is too large for the memory does no harm.
+            let _ = numbers.try_reserve(if numeric { guess as usize } else { 0 });
+            if numeric { Values::Numbers(numbers) } else { Values::Text(Vec::new()) }
+        };
+        let (columns, strays) = (numeric.iter().map(column).collect(), vec![None; numeric.len()]);
+        let mut rows = Self { columns, strays, lines: line_ends(&opening[..layout.body]) };
         lines.consume(layout.body);
         let mut wanted = batch_bytes();
         while !lines.peek(wanted)?.is_empty() {
             let ended = lines.ended();
             let pieces = whole_rows(lines.peek(wanted)?, ended);
-            whole.append(parallel::map(&pieces, |piece| Self::parse(piece, layout, numeric)))?;
+            rows.append(parallel::map(&pieces, |piece| Piece::parse(piece, layout, numeric)))?;
             let used = pieces.iter().map(|piece| piece.len()).sum();
             lines.consume(used);
             wanted = if used == 0 { 2 * wanted } else { batch_bytes() };
         }
-        Ok(whole)
+        Ok(rows)
     }
 
-    /// An error comes with the number of lines before its row.
-    fn parse(text: &[u8], layout: &Layout, numeric: &[bool]) -> Result<Self, (usize, io::Error)> {
-        let mut part =
-            Self { lines: line_ends(text), ..Self::new(numeric, most_rows(text, numeric.len())) };
-        let mut leading = vec![0.0; numeric.iter().take_while(|&&numeric| numeric).count()];
-        let (mut rest, mut cells, whole) = (text, Vec::new(), leading.len() == numeric.len());
-        while !rest.is_empty() {
-            let before = &text[..text.len() - rest.len()];
-            let plain =
-                !leading.is_empty() && layout.dialect.plain_numbers(&mut rest, &mut leading, whole);
-            cells.clear();
-            if !(plain && whole) {
-                layout.dialect.split(&mut rest, &mut cells);
-            }
-            if plain || !layout.skips(&cells) {
-                let leading = if plain { &leading[..] } else { &[] };
-                part.push(leading, &cells, layout, before)
-                    .map_err(|error| (line_ends(before), error))?;
-            }
-        }
-        Ok(part)
-    }
-
-    /// Adds the row that follows `before`: the numbers that it starts with, then its other cells.
-    fn push(
-        &mut self,
-        leading: &[f64],
-        cells: &[&[u8]],
-        layout: &Layout,
-        before: &[u8],
-    ) -> io::Result<()> {
-        layout.check_width(leading.len(), cells)?;
-        for (values, &number) in self.columns.iter_mut().zip(leading) {
-            if let Values::Numbers(numbers) = values {
-                numbers.push(number);
-            }
-        }
-        let columns = self.columns.iter_mut().zip(&mut self.strays).skip(leading.len());
-        for ((values, strays), &cell) in columns.zip(cells) {
-            match values {
-                Values::Numbers(numbers) => {
-                    numbers.push(layout.dialect.number(cell).unwrap_or_else(|| {
-                        let first = || Strays {
-                            first: dialect::text(cell),
-                            line: line_ends(before),
-                            count: 0,
-                        };
-                        strays.get_or_insert_with(first).count += 1;
-                        f64::NAN
-                    }))
-                }
-                Values::Text(texts) => {
-                    ensure!(
-                        str::from_utf8(cell).is_ok(),
-                        "is not UTF-8 text; save the file as UTF-8 (in a spreadsheet, \"CSV UTF-8\")"
-                    );
-                    texts.push((!is_missing(bare(cell))).then(|| dialect::text(cell)));
-                }
-            }
-        }
-        Ok(())
-    }
-
-    fn append(&mut self, parts: Vec<Result<Self, (usize, io::Error)>>) -> io::Result<()> {
-        let mut pieces: Vec<Vec<Values>> = self.columns.iter().map(|_| Vec::new()).collect();
-        for part in parts {
-            let part = part.map_err(|(line, error)| {
+    fn append(&mut self, pieces: Vec<Result<Piece, (usize, io::Error)>>) -> io::Result<()> {
+        let (width, mut blocks) = (self.columns.len(), Vec::new());
+        for piece in pieces {
+            let piece = piece.map_err(|(line, error)| {
                 invalid(format!("line {} {error}", self.lines + line + 1))
             })?;
-            pieces.iter_mut().zip(part.columns).for_each(|(pieces, values)| pieces.push(values));
-            for (strays, more) in self.strays.iter_mut().zip(part.strays) {
+            for (values, more) in self.columns.iter_mut().zip(piece.texts) {
+                if let Values::Text(texts) = values {
+                    texts.extend(more);
+                }
+            }
+            for (strays, more) in self.strays.iter_mut().zip(piece.strays) {
                 if let Some(Strays { first, line, count }) = more {
                     strays
                         .get_or_insert(Strays { first, line: self.lines + line, count: 0 })
                         .count += count;
                 }
             }
-            self.lines += part.lines;
+            self.lines += piece.lines;
+            blocks.push(piece.numbers);
         }
-        parallel::map(self.columns.iter_mut().zip(pieces), |(values, pieces)| {
-            for piece in pieces {
-                match (&mut *values, piece) {
-                    (Values::Numbers(values), Values::Numbers(more)) => values.extend(more),
-                    (Values::Text(values), Values::Text(more)) => values.extend(more),
-                    _ => unreachable!("every part has the same kinds of column"),
+        let groups = (0..).step_by(COLUMNS_TOGETHER).zip(self.columns.chunks_mut(COLUMNS_TOGETHER));
+        parallel::map(groups, |(first, group)| {
+            for block in &blocks {
+                for (column, values) in (first..).zip(group.iter_mut()) {
+                    if let Values::Numbers(numbers) = values {
+                        numbers.extend(block.chunks_exact(width).map(|row| row[column]));
+                    }
                 }
             }
         });
         Ok(())
     }
+}
+
+impl Piece {
+    /// An error comes with the number of lines before its row.
+    fn parse(text: &[u8], layout: &Layout, numeric: &[bool]) -> Result<Self, (usize, io::Error)> {
+        let (width, leading) =
+            (numeric.len(), numeric.iter().take_while(|&&numeric| numeric).count());
+        let numbers = Vec::with_capacity(most_rows(text, width) * width);
+        let (texts, strays) = (vec![Vec::new(); width], vec![None; width]);
+        let mut piece = Self { numbers, texts, strays, lines: line_ends(text) };
+        let (mut rest, mut cells, mut row) = (text, Vec::new(), vec![0.0; width]);
+        while !rest.is_empty() {
+            let before = &text[..text.len() - rest.len()];
+            let plain = leading > 0
+                && layout.dialect.plain_numbers(&mut rest, &mut row[..leading], leading == width);
+            let taken = if plain { leading } else { 0 };
+            if taken < width {
+                layout.dialect.split(&mut rest, &mut cells);
+                if !plain && layout.skips(&cells) {
+                    continue;
+                }
+                layout.check_width(taken, &cells).map_err(|error| (line_ends(before), error))?;
+                for (column, cell) in (taken..width).zip(&cells) {
+                    match numeric[column] {
+                        true => {
+                            row[column] = layout
+                                .dialect
+                                .number(cell)
+                                .unwrap_or_else(|| piece.stray(column, cell, before))
+                        }
+                        false => piece.texts[column]
+                            .push(word(cell).map_err(|error| (line_ends(before), error))?),
+                    }
+                }
+            }
+            piece.numbers.extend_from_slice(&row);
+        }
+        Ok(piece)
+    }
+
+    /// Counts a cell that should be a number, in the row after `before`. It stands as missing.
+    fn stray(&mut self, column: usize, cell: &[u8], before: &[u8]) -> f64 {
+        let first = || Strays { first: dialect::text(cell), line: line_ends(before), count: 0 };
+        self.strays[column].get_or_insert_with(first).count += 1;
+        f64::NAN
+    }
+}
+
+fn word(cell: &[u8]) -> io::Result<Option<String>> {
+    ensure!(
+        str::from_utf8(cell).is_ok(),
+        "is not UTF-8 text; save the file as UTF-8 (in a spreadsheet, \"CSV UTF-8\")"
+    );
+    Ok((!is_missing(bare(cell))).then(|| dialect::text(cell)))
 }
 
 /// A row takes a line, and a byte for each cell.
