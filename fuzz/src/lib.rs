@@ -107,16 +107,21 @@ pub fn model(bytes: &[u8]) {
     file[at..at + 16].copy_from_slice(checksum.as_bytes());
     if let Ok(model) = Model::from_bytes(&file) {
         Model::from_bytes(&model.to_bytes().unwrap()).unwrap();
-apply(model);
-} }
+        apply(model);
+    }
+}
 
 /// A model that loads may refuse its input, but must not panic on it.
 fn apply(model: Model) {
-    let signal = |frames, channels| Array2::from_shape_fn((frames, channels), |(row, column)| ((row * row + 7 * column) as f64).sin());
+    let signal = |frames, channels| {
+        Array2::from_shape_fn((frames, channels), |(row, column)| {
+            ((row * row + 7 * column) as f64).sin()
+        })
+    };
     match model {
         Model::Separation(separator) => {
             let mut recording = Recording::new(signal(300, separator.channels()), separator.rate);
-            name(&mut recording, separator.labels.iter());
+            name(&mut recording, separator.labels.iter().flatten());
             let _ = separator.apply(&recording);
         }
         Model::Online(mut stream) => {
@@ -124,14 +129,23 @@ fn apply(model: Model) {
             let _ = stream.clean(&mut signal(30, stream.online.channels()), &[0]);
         }
         Model::Detector(detector) => {
-            let mut recording = Recording::new(signal(300, detector.channels().len()), Some(detector.rate()));
+            let mut recording =
+                Recording::new(signal(300, detector.channels().len()), Some(detector.rate()));
             name(&mut recording, detector.channels().iter());
             let _ = detector.detect(&recording, Progress::SILENT);
         }
         Model::Classifier(predictor) => {
-            let column = |name: &String| Column { name: name.clone(), values: Values::Numbers(vec![1.0, f64::NAN]) };
-            let table = Table { columns: predictor.columns().unwrap_or_default().iter().map(column).collect() };
-            let clip = Clip { samples: signal(800, 1).iter().map(|&value| value as f32).collect(), rate: 8000.0 };
+            let column = |name: &String| Column {
+                name: name.clone(),
+                values: Values::Numbers(vec![1.0, f64::NAN]),
+            };
+            let table = Table {
+                columns: predictor.columns().unwrap_or_default().iter().map(column).collect(),
+            };
+            let clip = Clip {
+                samples: signal(800, 1).iter().map(|&value| value as f32).collect(),
+                rate: 8000.0,
+            };
             let _ = predictor.predict(&Data::Table(&table));
             let _ = predictor.predict(&Data::Clips(&[clip]));
             for width in 1..=4 {
@@ -144,5 +158,9 @@ fn apply(model: Model) {
 }
 
 fn name<'a>(recording: &mut Recording, labels: impl Iterator<Item = &'a String>) {
-    recording.channels.iter_mut().zip(labels).for_each(|(channel, label)| channel.label = label.clone());
+    recording
+        .channels
+        .iter_mut()
+        .zip(labels)
+        .for_each(|(channel, label)| channel.label = label.clone());
 }

@@ -7,7 +7,7 @@ use unbraid::{Annotation, Column, Table, Values};
 
 use crate::Result;
 use crate::error::{At, bail, ensure};
-use crate::formats::{self, text};
+use crate::formats::{self, Format, edf, text};
 use crate::limits::{ANNOTATION_BYTES, HEADER_BYTES};
 use crate::roles::{time_unit, words};
 
@@ -69,11 +69,14 @@ pub(crate) fn beside(recording: &Path) -> Option<PathBuf> {
     marked.flat_map(existing).next().or_else(|| existing(stem.to_string()).find(is_labels))
 }
 
-/// Reads annotations from a table with a column of onsets (`onset`, `start`, `time` or `sample`),
-/// perhaps one of durations or ends, and one of names; or from Audacity's labels. `rate` turns
-/// sample numbers into seconds.
+/// Reads annotations from Audacity's labels, from EDF+ such as a hypnogram, or from a table with
+/// a column of onsets (`onset`, `start`, `time` or `sample`), perhaps one of durations or ends,
+/// and one of names. `rate` turns sample numbers into seconds.
 pub fn read_labels(path: impl AsRef<Path>, rate: Option<f64>) -> Result<Vec<Annotation>> {
     let read = |path| {
+        if matches!(Format::of(path), Some(Format::Edf | Format::Bdf)) {
+            return edf::read_annotations(path);
+        }
         let text = label_text(path, ANNOTATION_BYTES)?;
         if text.trim_ascii().is_empty() {
             return Ok(Vec::new());

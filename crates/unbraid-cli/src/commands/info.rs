@@ -94,6 +94,15 @@ impl Info {
                 return console.result(&table, &table);
             }
         }
+        if recording.is_err()
+            && matches!(Format::of(first), Some(Format::Edf | Format::Bdf))
+            && self.input.len() == 1
+            && let Ok(annotations) = unbraid_io::read_labels(first, None)
+        {
+            let counts = tally(annotations.iter().map(|annotation| &annotation.text));
+            let text = format!("Annotations with no signals: {}", listed(&counts));
+            return console.result(text, &json!({ "kind": "annotations", "annotations": counts }));
+        }
         let recording = recording?;
         recording.notes.iter().for_each(|note| console.note(note));
         console.result(&recording, &recording)

@@ -1,7 +1,7 @@
 //! One module for each format, and the choice among them.
 
 mod brainvision;
-mod edf;
+pub(crate) mod edf;
 mod flac;
 mod npy;
 mod parquet;

@@ -143,6 +143,15 @@ fn edf_agrees_with_edfio() {
 }
 
 #[test]
+fn a_hypnogram_gives_its_annotations() {
+    let Some(folder) = real_data("formats/edf") else { return };
+    let stages =
+        unbraid_io::read_labels(folder.join("edfio_SC4001EC-Hypnogram.edf"), None).unwrap();
+    assert_eq!(stages.len(), 154);
+    assert!(stages.windows(2).all(|pair| pair[0].onset + pair[0].duration == pair[1].onset));
+}
+
+#[test]
 fn wav_agrees_with_scipy_or_soundfile() {
     // Where the two disagree, on 24 bits in four bytes, SciPy follows the block alignment.
     fn reference(results: &Value) -> Option<&Value> {

@@ -8,7 +8,7 @@ mod rewrite;
 mod survey;
 mod write;
 
-pub use read::open;
+pub use read::{open, read_annotations};
 pub use write::{Writer, write};
 
 // EDF has no way to say that a sample is missing, or that the last record is not full, so

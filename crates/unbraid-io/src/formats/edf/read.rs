@@ -10,7 +10,7 @@ use super::header::{DURATION, Header, RECORDS, Signal, VARIANT};
 use super::{GAP, MISSING, PADDING, annotations};
 use crate::binary::{Input, Scale};
 use crate::error::ensure;
-use crate::limits::{HELD_RATIO, check_channels, check_rate};
+use crate::limits::{ANNOTATION_BYTES, HELD_RATIO, check_channels, check_rate};
 use crate::roles;
 use crate::source::{Notes, Opened, Source, block, cut_short, frames_in_share};
 
@@ -76,6 +76,23 @@ pub fn open(path: &Path) -> io::Result<Opened> {
     let mut opened = Opened { notes, ..Opened::new(channels, Some(rate), Some(frames), edf) };
     opened.head.annotations = annotations;
     Ok(opened)
+}
+
+/// The annotations alone, which are all that a hypnogram has.
+pub fn read_annotations(path: &Path) -> io::Result<Vec<Annotation>> {
+    let input = Input::open(path)?;
+    let header = Header::read(&input)?;
+    if header.signals()?.iter().any(|signal| !signal.holds_annotations()) {
+        return open(path).map(|opened| opened.head.annotations);
+    }
+    ensure!(
+        input.len <= ANNOTATION_BYTES as u64,
+        "it is over the limit of {} MiB",
+        ANNOTATION_BYTES >> 20
+    );
+    let mut found = Vec::new();
+    annotations::parse(&input.bytes(header.0.len() as u64, ANNOTATION_BYTES)?, &mut found);
+    Ok(found)
 }
 
 /// Divides by the decimal that the header spells, rather than by the nearest binary fraction.

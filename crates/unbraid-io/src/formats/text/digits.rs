@@ -30,12 +30,18 @@ fn short_decimal(text: &[u8; 24], decimal: u8) -> Option<(f64, usize)> {
     let others = (low | high << 64) ^ (sign as u128) << 7;
     let mark = others.trailing_zeros() as usize / 8;
     let next = (others & others.wrapping_sub(1)).trailing_zeros() as usize / 8;
-    let (end, after) = if text[mark] == decimal { (next, next.wrapping_sub(mark + 1)) } else { (mark, 0) };
+    let (end, after) =
+        if text[mark] == decimal { (next, next.wrapping_sub(mark + 1)) } else { (mark, 0) };
     let before = mark - sign;
-    if end > 15 || !(1..=8).contains(&before) || after > 8 || matches!(text[end], b'e' | b'E' | b'.') {
+    if end > 15
+        || !(1..=8).contains(&before)
+        || after > 8
+        || matches!(text[end], b'e' | b'E' | b'.')
+    {
         return None;
     }
-    let digits = value(word(text, sign), before) * POWERS[after] + value(word(text, mark + 1), after);
+    let digits =
+        value(word(text, sign), before) * POWERS[after] + value(word(text, mark + 1), after);
     let size = digits as i64 as f64 / POWERS[after] as i64 as f64;
     Some((f64::from_bits(size.to_bits() | (sign as u64) << 63), end))
 }
@@ -43,7 +49,8 @@ fn short_decimal(text: &[u8; 24], decimal: u8) -> Option<(f64, usize)> {
 /// Eight bytes from `at`, with each digit turned into its value.
 #[inline(always)]
 fn word(text: &[u8; 24], at: usize) -> u64 {
-    u64::from_le_bytes(*text[at..].first_chunk().expect("at most 16 bytes come before")) ^ (0x30 * ONES)
+    u64::from_le_bytes(*text[at..].first_chunk().expect("at most 16 bytes come before"))
+        ^ (0x30 * ONES)
 }
 
 /// The number that the first `count` digits of a word spell.

@@ -48,6 +48,8 @@ pub struct Layout {
     pub body: usize,
     /// The rows of data among those looked at.
     pub rows_seen: usize,
+    /// The blank columns, which are not counted when columns are numbered.
+    blanks: Vec<usize>,
 }
 
 struct Row<'a> {
@@ -174,8 +176,15 @@ impl Layout {
         dialect.learn_marks(usual.iter().flat_map(|row| row.cells.iter().copied()))?;
         let column = |column: usize| Vec::from_iter(usual.iter().map(|row| row.cells[column]));
         let kinds = (0..width).map(|index| kind(&column(index), dialect)).collect();
-        let mut layout =
-            Self { dialect, kinds, names: None, units: Vec::new(), body: 0, rows_seen: 0 };
+        let mut layout = Self {
+            dialect,
+            kinds,
+            names: None,
+            units: Vec::new(),
+            body: 0,
+            rows_seen: 0,
+            blanks: Vec::new(),
+        };
 
         let first = rows.iter().position(|row| layout.is_data(&row.cells));
         let filled = |row: &Row| row.cells.iter().filter(|cell| !bare(cell).is_empty()).count();
@@ -218,6 +227,7 @@ impl Layout {
             let unnamed = layout.names.as_ref().is_none_or(|names| names[column].is_empty());
             if unnamed && data.iter().all(|row| row.cells[column].is_empty()) {
                 *kind = Kind::Blank;
+                layout.blanks.push(column);
             }
         }
         while layout.kinds.len() > 1 && layout.kinds.pop_if(|kind| *kind == Kind::Blank).is_some() {
@@ -263,10 +273,7 @@ impl Layout {
         let name =
             self.names.as_ref().map(|names| names[column].clone()).filter(|name| !name.is_empty());
         name.unwrap_or_else(|| {
-            format!(
-                "{prefix}{}",
-                self.kinds[..=column].iter().filter(|&&kind| kind != Kind::Blank).count()
-            )
+            format!("{prefix}{}", column + 1 - self.blanks.partition_point(|&blank| blank < column))
         })
     }
 
