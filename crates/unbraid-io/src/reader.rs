@@ -34,6 +34,7 @@ pub struct Reader {
     /// The files that were named, then their companions.
     files: Vec<PathBuf>,
     format: Format,
+    words: Vec<String>,
     copyable: bool,
     source: Box<dyn Source>,
     position: usize,
@@ -54,25 +55,30 @@ impl Reader {
                 let overruled = set_rate(&mut part, rate);
                 part.copyable &= !(overruled && format.stores_rate());
             }
+            if !part.words.is_empty() {
+                part.notes
+                    .push(format!("columns of text are no channels: {}", part.words.join(", ")));
+            }
             formats.push(format);
             parts.push((path.clone(), part));
         }
-        let Opened { mut head, samples, notes, companions, copyable, source } = match parts.len() {
-            0 => return Err(Error::Format("no input file is named".into())),
-            1 => {
-                let (path, mut part) = parts.remove(0);
-                part.notes = about(&path, part.notes).collect();
-                part
-            }
-            _ => join(parts)?,
-        };
+        let Opened { mut head, samples, notes, words, companions, copyable, source } =
+            match parts.len() {
+                0 => return Err(Error::Format("no input file is named".into())),
+                1 => {
+                    let (path, mut part) = parts.remove(0);
+                    part.notes = about(&path, part.notes).collect();
+                    part
+                }
+                _ => join(parts)?,
+            };
         if samples == Some(0) {
             return Err(invalid("it holds no samples")).at(&files[0]);
         }
         head.annotations.sort_by(|a, b| a.onset.total_cmp(&b.onset));
         files.extend(companions);
         let format = formats[0];
-        Ok(Self { head, samples, notes, files, format, copyable, source, position: 0 })
+        Ok(Self { head, samples, notes, files, format, words, copyable, source, position: 0 })
     }
 
     /// The rate, channels and annotations, with no rows of data.
@@ -93,6 +99,11 @@ impl Reader {
     /// Every file that belongs to the recording, data and annotation files included.
     pub fn files(&self) -> &[PathBuf] {
         &self.files
+    }
+
+    /// The names of a single file's columns that hold text, and so are no channels.
+    pub fn text_columns(&self) -> &[String] {
+        &self.words
     }
 
     /// The format of the first file.

@@ -31,6 +31,8 @@ pub struct Opened {
     /// The number of frames, where that is known without reading them.
     pub samples: Option<usize>,
     pub notes: Notes,
+    /// The names of the columns that hold text, and so are no channels.
+    pub words: Vec<String>,
     /// The other files that belong to the recording.
     pub companions: Vec<PathBuf>,
     /// Whether the file's header describes what is read, so that a copy may keep it.
@@ -53,6 +55,7 @@ impl Opened {
             notes: Vec::new(),
             companions: Vec::new(),
             copyable: true,
+            words: Vec::new(),
             source: Box::new(source),
         }
     }

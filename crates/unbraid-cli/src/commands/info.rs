@@ -78,22 +78,21 @@ impl Info {
         if Model::is_in(first) {
             return describe_model(first, console);
         }
-        let recording = Reader::open(&self.input, self.rate).and_then(RecordingSummary::of);
+        let reader = Reader::open(&self.input, self.rate);
         // Text and Parquet may be either. With no rate, a column of words makes them a table.
-        let flexible = matches!(Format::of(first), Some(Format::Text | Format::Parquet));
-        let may_be_table = recording.as_ref().map_or(true, |recording| recording.rate.is_none());
-        if flexible
-            && may_be_table
-            && self.input.len() == 1
+        let has_words =
+            |reader: &Reader| reader.head().rate.is_none() && !reader.text_columns().is_empty();
+        let tabular = self.input.len() == 1
+            && matches!(Format::of(first), Some(Format::Text | Format::Parquet));
+        if tabular
+            && reader.as_ref().map_or(true, has_words)
             && let Ok(table) = unbraid_io::read_table(first)
+            && table.columns.iter().any(|column| matches!(column.values, Values::Text(_)))
         {
-            let has_words =
-                table.columns.iter().any(|column| matches!(column.values, Values::Text(_)));
-            if has_words && table.rows() > 0 {
-                let table = TableSummary::of(&table);
-                return console.result(&table, &table);
-            }
+            let table = TableSummary::of(&table);
+            return console.result(&table, &table);
         }
+        let recording = reader.and_then(RecordingSummary::of);
         if recording.is_err()
             && matches!(Format::of(first), Some(Format::Edf | Format::Bdf))
             && self.input.len() == 1

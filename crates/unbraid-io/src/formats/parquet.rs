@@ -44,9 +44,7 @@ pub fn open(path: &Path) -> io::Result<Opened> {
         }
     }
     check_channels(channels.len())?;
-    if !words.is_empty() {
-        notes.push(format!("columns of text are no channels: {}", words.join(", ")));
-    }
+
     let mut data = block(signals[0].len(), signals.len(), true)?;
     for (mut column, signal) in data.columns_mut().into_iter().zip(signals) {
         column.assign(&ndarray::aview1(&signal));
@@ -57,7 +55,7 @@ pub fn open(path: &Path) -> io::Result<Opened> {
         data.slice(s![..data.nrows().min(OPENING_ROWS), ..]),
         &mut notes,
     );
-    Ok(Opened { notes, ..Opened::new(channels, rate, Some(data.nrows()), data) })
+    Ok(Opened { notes, words, ..Opened::new(channels, rate, Some(data.nrows()), data) })
 }
 
 /// Each column, and whether it holds moments, which are given in seconds.

@@ -81,9 +81,7 @@ pub fn open(path: &Path) -> io::Result<Opened> {
         channels.push(channel);
     }
     ensure!(!channels.is_empty(), "none of its columns holds numbers");
-    if !words.is_empty() {
-        notes.push(format!("columns of text are no channels: {}", words.join(", ")));
-    }
+
     let named = layout.names.is_some();
     let parser = Parser { layout, columns };
     let (values, pieces) = (Vec::new(), Vec::new());
@@ -106,7 +104,7 @@ pub fn open(path: &Path) -> io::Result<Opened> {
     let rate;
     (text.clock, rate) = find_clock(&mut channels, named, opening, &mut notes);
     text.watch_clock(text.ready.clone(), &mut notes);
-    Ok(Opened { notes, ..Opened::new(channels, rate, None, text) })
+    Ok(Opened { notes, words, ..Opened::new(channels, rate, None, text) })
 }
 
 impl Parser {
