@@ -112,7 +112,8 @@ fn many_classes_are_learned() {
 /// The class is 1 where the colour is red or the dose is missing. The rest is noise at absurd scales.
 fn raw_table() -> (Table, Labels) {
     let noise = noise(400, 2, 3);
-    let colour = |row: usize| if row % 20 == 0 { "red" } else { ["green", "blue", ""][row % 3] };
+    let colour =
+        |row: usize| if row.is_multiple_of(20) { "red" } else { ["green", "blue", ""][row % 3] };
     let columns = vec![
         texts("colour", (0..400).map(colour)),
         numbers(
@@ -291,8 +292,10 @@ fn sequences_of_any_length_are_told_apart_by_the_order_of_their_frames() {
     let make = |count: usize, seed: u64| -> Vec<Array2<f64>> {
         let one = |example: usize| {
             let mut frames = 0.3 * noise(6 + example * 7 % 30, 3, seed + example as u64);
-            let (at, sign) =
-                (example % (frames.nrows() - 1), if example % 5 == 0 { 2.0 } else { -2.0 });
+            let (at, sign) = (
+                example % (frames.nrows() - 1),
+                if example.is_multiple_of(5) { 2.0 } else { -2.0 },
+            );
             frames[(at, 1)] += sign;
             frames[(at + 1, 1)] -= sign;
             frames
@@ -448,4 +451,23 @@ fn scores_match_values_worked_by_hand() {
     assert!(average_precision(&[false; 5], shares.view()).is_nan());
     let (expected, observed) = reliability(&truth.members(1), shares.view(), 1)[0];
     assert!(near(expected, 0.58) && near(observed, 0.4));
+}
+
+#[test]
+fn variation_is_given_up_where_it_hides_the_classes() {
+    // Steady tones 3% apart, which a change of vocal tract would confuse.
+    let tones = |seed: u64| -> Vec<Clip> {
+        let hiss = noise(60, 1_600, seed);
+        let tone = |take: usize| {
+            let step = [0.8, 0.824][take % 2];
+            let sample = |n: usize| ((step * n as f64).sin() + 0.05 * hiss[(take, n)]) as f32;
+            Clip { samples: (0..1_600).map(sample).collect(), rate: 8e3 }
+        };
+        (0..60).map(tone).collect()
+    };
+    let truth = labels((0..60).map(|take| take % 2));
+    let fit = fit(&Data::Clips(&tones(0)), &truth);
+    assert_eq!(balanced(&fit, &Data::Clips(&tones(1)), &truth), 1.0);
+    let last = fit.history[0].last().unwrap();
+    assert!(last.errors.iter().all(|&error| error < 0.02), "{last:?}");
 }

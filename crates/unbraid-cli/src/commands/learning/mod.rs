@@ -17,7 +17,6 @@ pub use options::Options;
 pub fn load_classifier(path: &Path) -> anyhow::Result<Predictor> {
     match unbraid_io::load(path)? {
         Model::Classifier(predictor) => Ok(predictor),
-        #[allow(unreachable_patterns)]
         other => anyhow::bail!(
             "{} holds a {}, not a classifier; `unbraid info` describes it",
             path.display(),
