@@ -30,7 +30,7 @@ fn a_detector_is_trained_saved_run_and_judged() {
     for seed in 1..=3 {
         unbraid_io::write(folder.path(&format!("{seed}.edf")), &heartbeats(200.0, seed)).unwrap();
     }
-    folder.json("train 1.edf 2.edf --event ectopic --separate --steps 400 -o m");
+    folder.json("train 1.edf 2.edf --event ectopic --separate -o m");
     let judged = folder.json("evaluate 3.edf --model m --report r.html");
     assert!(judged["f1"].as_f64().unwrap() > 0.9, "{judged}");
     assert!(folder.text("r.html").contains("False alarms"));

@@ -161,7 +161,7 @@ impl<'a> Crops<'a> {
     fn vary_sound(&self, random: &mut Random, out: &mut [f32]) {
         let bands = self.width();
         let warp = random.random_range(-0.16..0.16_f32).exp();
-        let gain = random.random_range(-20.0..12.0);
+        let gain = random.random_range(-12.0..12.0);
         let curve: [f32; 4] = std::array::from_fn(|_| random.random_range(-6.0..6.0));
         let colour = |band: usize| -> f32 {
             let angle = std::f32::consts::PI * band as f32 / bands as f32;
@@ -173,9 +173,8 @@ impl<'a> Crops<'a> {
                 (at as usize, at.fract(), gain + colour(band))
             })
             .collect();
-        let peak = gain + out.iter().fold(f32::MIN, |a, &b| if b > a { b } else { a });
         let (floor, slope) =
-            (peak - random.random_range(15.0..65.0), random.random_range(-0.4..0.05));
+            (gain + random.random_range(-80.0..-25.0), random.random_range(-0.4..0.1));
         let hidden = random.random_range(0..bands);
         let hidden = hidden..bands.min(hidden + random.random_range(0..=6));
         let (mut frame, white) = (vec![0.0; bands], &self.noises[0]);

@@ -57,18 +57,22 @@ struct Lead {
 
 fn leads(first: &[Bins], second: &[Bins]) -> [Lead; LINE] {
     let power = (correlate(first, first, None) + correlate(second, second, None)).re;
-    let (mut sum, mut squares) = ([0.0; LINE], [0.0; LINE]);
+    let (mut sum, mut squares, mut swing) = ([0.0; LINE], [0.0; LINE], [0.0; LINE]);
     for (x, y) in first.chunks(RUN).zip(second.chunks(RUN)) {
         let (cross, both) = (correlate(x, y, None), correlate(x, x, None) + correlate(y, y, None));
         for n in 0..LINE {
+            swing[n] += (both.re[n] - power[n]).abs();
             let sine = 2.0 * cross.im[n] / (both.re[n] + 0.01 * power[n] + 1e-20);
             (sum[n], squares[n]) = (sum[n] + sine, squares[n] + sine * sine);
         }
     }
+    // A steady tone is no evidence: two sources at its frequency look just like one with a delay.
+    let runs = first.len().div_ceil(RUN) as f32;
+    let varies = |n: usize| f32::from(swing[n] > 0.15 * runs * power[n]);
     std::array::from_fn(|n| Lead {
         amplitude: power[n].sqrt(),
-        size: (sum[n] * sum[n] - squares[n]) / first.len().div_ceil(RUN).pow(2) as f32,
-        certainty: (sum[n] * sum[n] / (squares[n] + 1e-20)).min(5.0),
+        size: (sum[n] * sum[n] - squares[n]) / (runs * runs),
+        certainty: varies(n) * (sum[n] * sum[n] / (squares[n] + 1e-20)).min(5.0),
     })
 }
 

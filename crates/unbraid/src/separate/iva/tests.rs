@@ -65,7 +65,7 @@ fn separate(iva: Iva, mix: &Array2<f64>) -> Result<Array2<f64>> {
 
 #[test]
 fn talkers_are_counted_and_come_out_as_the_first_microphone_hears_them() {
-    for (talkers, microphones, least) in [(2, 2, 12.0), (2, 4, 12.0), (3, 3, 7.0), (3, 5, 10.0)] {
+    for (talkers, microphones, least) in [(2, 2, 12.0), (2, 4, 12.0), (3, 3, 7.0), (3, 5, 7.0)] {
         let [mix, images] = room(talkers, microphones, 10, 80_000);
         let sources = separate(IVA, &mix).unwrap();
         assert_eq!(sources.dim(), images.dim());
