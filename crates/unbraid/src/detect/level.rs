@@ -57,7 +57,8 @@ impl Level {
             block.iter_mut().for_each(|value| *value = (*value - level).max(QUIETEST));
         } else {
             let gain = level.map_or(0.0, |level| 1.0 / level) as f32;
-            block.iter_mut().for_each(|value| *value = (*value * gain).max(-50.0).min(50.0));
+            let held = |value: f32| if value.is_nan() { 0.0 } else { value.clamp(-50.0, 50.0) };
+            block.iter_mut().for_each(|value| *value = held(*value * gain));
         }
     }
 }
