@@ -23,18 +23,24 @@ from suites._mixtures import (
 
 
 @numba.njit(fastmath=True)
-def plain_loop(x: Array) -> Array:
+def plain_loop(x: Array) -> tuple[Array, Array]:
     """The published rule, a sample at a time, at O(N²) a step."""
     n = x.shape[1]
-    w, k, back, outputs = 0.1 * np.eye(n), np.zeros(n), np.zeros(n), np.zeros(x.shape)
+    w, k, y, back, outputs = (
+        0.1 * np.eye(n),
+        np.zeros(n),
+        np.zeros(n),
+        np.zeros(n),
+        np.empty_like(x),
+    )
     for t in range(len(x)):
-        y, squares = outputs[t], 0.0
+        squares = 0.0
         back[:] = 0
         for i in range(n):
             total = 0.0
             for j in range(n):
                 total += w[i, j] * x[t, j]
-            y[i] = total
+            y[i] = outputs[t, i] = total
             for j in range(n):
                 back[j] += total * w[i, j]
             squares += k[i] ** 2
@@ -44,31 +50,38 @@ def plain_loop(x: Array) -> Array:
             for j in range(n):
                 w[i, j] += rate * (w[i, j] - cube * back[j])
             k[i] += 0.001 * (y[i] ** 4 - 3 * y[i] ** 2 - k[i])
-    return w
+    return w, outputs
 
 
 def speed(bench: Bench, rule: str, mixture: Mixture, chunk: int) -> None:
-    x = mixture.x.astype(np.float32)
+    x, estimator = mixture.x.astype(np.float32), bench.unbraid.OnlineICA
     chunks = [x[start : start + chunk] for start in range(0, len(x), chunk)]
 
     def stream() -> Array:
-        online = bench.unbraid.OnlineICA(rule, n_jobs=1)
+        online = estimator(rule, n_jobs=1)
         for part in chunks:
             online.process(part)
         return online.components_
 
     rust = bench.rust("separation/stream", x=x, rule=rule, chunk=chunk)
     ours = [rust.map(lambda reply: reply["matrix"]), bench.python(stream)]
-    source, model = bench.scratch / "frames", bench.scratch / "model"
+    plain_loop(x[:2])
+    peers = [bench.peer("numba loop", lambda: plain_loop(x)[0])] * 2
     if chunk >= 1_000:
+        source, out, model = (bench.scratch / name for name in ("frames", "out", "model"))
         x.tofile(source)
         line = ["stream", "--channels", x.shape[1], "--method", rule, "--save-model", model]
-        command = bench.command(*line, "--threads", 1, stdin=source, stdout=bench.scratch / "out")
+        command = bench.command(*line, stdin=source, stdout=out)
         ours.append(command.map(saved_matrix(bench, model)))
-    plain_loop(x[:2])
-    peer = bench.peer("numba loop", lambda: plain_loop(x))
+
+        def file_to_file() -> Array:
+            matrix, outputs = plain_loop(np.fromfile(source, np.float32).reshape(x.shape))
+            outputs.tofile(out)
+            return matrix
+
+        peers.append(bench.peer("numba loop, file to file", file_to_file))
     given = f"{mixture.name}, chunks of {chunk:,}"
-    for timing in ours:
+    for timing, peer in zip(ours, peers, strict=True):
         figures = f"{mixture.quality(timing.value)}, {len(x) / timing.seconds / 1e6:.3g} M frames/s"
         if timing.name == "Rust":
             figures += f", worst delay {rust.value['worst_delay'] * 1e3:.2g} ms"

@@ -5,6 +5,7 @@
 
 pub mod detect;
 pub mod dsp;
+pub mod electrodes;
 pub mod features;
 pub mod kernel;
 pub mod learn;

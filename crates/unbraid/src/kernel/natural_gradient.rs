@@ -19,8 +19,25 @@ pub struct Constants {
 impl Constants {
     #[inline(always)]
     pub fn rate_at(self, squared_kurtosis: f64) -> f64 {
-        self.rate * (-self.damping / 48.0 * squared_kurtosis).exp()
+        self.rate * decay(self.damping / 48.0 * squared_kurtosis)
     }
+}
+
+/// e⁻ˣ for x ≥ 0, to 1e-14. Calling `exp` would push W out of the registers at every sample.
+#[inline(always)]
+fn decay(x: f64) -> f64 {
+    // Adding 1.5·2⁵² rounds to a whole number, and leaves that number in the low bits.
+    const ROUND: f64 = 6_755_399_441_055_744.0;
+    let x = if x > 700.0 { 700.0 } else { x };
+    let shifted = ROUND - x * std::f64::consts::LOG2_E;
+    let r = (ROUND - shifted) * std::f64::consts::LN_2 - x;
+    let (r2, pair) = (r * r, |power: f64, next: f64| power.recip() + r * next.recip());
+    let r4 = r2 * r2;
+    let low = pair(1.0, 1.0) + r2 * pair(2.0, 6.0);
+    let middle = pair(24.0, 120.0) + r2 * pair(720.0, 5_040.0);
+    let high = pair(40_320.0, 362_880.0) + r2 * pair(3_628_800.0, 39_916_800.0);
+    (low + r4 * middle + r4 * r4 * high)
+        * f64::from_bits(shifted.to_bits().wrapping_add(1_023) << 52)
 }
 
 /// Takes one step for each of the `frames`, and replaces the frame by its output `y = W x`.
@@ -133,6 +150,15 @@ mod tests {
     use crate::kernel::simd::at_every_level;
 
     #[test]
+    fn decay_matches_exp() {
+        for x in (0..3_000).map(|n| f64::from(n) * 0.0137) {
+            assert!((decay(x) / (-x).exp() - 1.0).abs() < 2e-14, "{x}");
+        }
+        assert!(decay(f64::INFINITY) < 1e-300 && decay(f64::NAN).is_nan());
+    }
+
+    #[test]
+
     fn steps_match_plain_f64() {
         let constants = Constants { rate: 0.01, damping: 8.0, smoothing: 0.1 };
         at_every_level(|level| {
@@ -144,7 +170,7 @@ mod tests {
                     (wavy(side * side), vec![0.0; side], wavy(20 * side));
                 let (mut w, mut k) = (columns.clone(), kurtosis.clone());
                 for x in frames.chunks(side) {
-                    let rate = constants.rate_at(k.iter().map(|k| k * k).sum());
+                    let rate = 0.01 * (-k.iter().map(|k| k * k).sum::<f64>() / 6.0).exp();
                     let y: Vec<f64> = (0..side)
                         .map(|i| (0..side).map(|j| w[j * side + i] * x[j]).sum())
                         .collect();

@@ -4,10 +4,10 @@ use ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis, s};
 
 use super::Unmixing;
 use super::metrics::correlation;
-use crate::Result;
 use crate::dsp::{Band, beat_rate, zero_phase};
 use crate::error::ensure;
 use crate::kernel::{Sample, parallel};
+use crate::{Result, electrodes};
 
 /// The best match counts from the first of these correlations, and any other from the second.
 const LIKE: [f64; 2] = [0.2, 0.5];
@@ -196,25 +196,15 @@ impl Blinks<'_> {
     }
 }
 
-/// Which channels lie near the eyes; `None` unless most labels are scalp positions.
+/// Which channels lie near the eyes: EOG leads, and the foremost rows of the cap if it reaches
+/// the forehead. `None` unless the labels are scalp positions.
 fn front(labels: &[String]) -> Option<Vec<bool>> {
-    let site = |label: &String| {
-        let label = label.to_lowercase();
-        let name =
-            label.trim_start_matches("eeg").trim_start_matches(|c: char| !c.is_alphanumeric());
-        let row = &name
-            [..name.find(|c: char| c == 'z' || !c.is_ascii_alphabetic()).unwrap_or(name.len())];
-        match row {
-            _ if label.contains("eog") => Some(0),
-            "fp" | "af" | "n" => Some(0),
-            "f" => Some(1),
-            "fc" | "ft" | "c" | "t" | "cp" | "tp" | "p" | "po" | "o" | "i" => Some(2),
-            _ => None,
-        }
-    };
-    let rows: Vec<Option<u8>> = labels.iter().map(site).collect();
-    let foremost = rows.iter().flatten().copied().min()?.min(1);
-    // Caps with banks A1, B1, C1, … have a few labels that only look like positions.
-    let named = rows.iter().flatten().count() * 5 >= labels.len() * 4;
-    named.then(|| rows.iter().map(|row| row.is_some_and(|row| row <= foremost)).collect())
+    let located = electrodes::locate(labels)?;
+    let foremost = located.iter().map(|(_, (_, forwards))| *forwards).fold(0.0, f64::max);
+    let mut front: Vec<bool> =
+        labels.iter().map(|label| label.to_lowercase().contains("eog")).collect();
+    for (channel, (_, forwards)) in located {
+        front[channel] = forwards > (foremost - 0.3).max(0.4);
+    }
+    Some(front)
 }

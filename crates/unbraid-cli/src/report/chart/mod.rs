@@ -2,7 +2,6 @@
 
 mod axis;
 mod colour;
-mod electrodes;
 mod heat_map;
 mod lines;
 mod path;

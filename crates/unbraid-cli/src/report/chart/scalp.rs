@@ -1,9 +1,10 @@
 //! Values at electrodes as a map of the head, seen from above with the nose up.
 
 use ndarray::{Array1, Array2, ArrayView1, Axis};
+use unbraid::electrodes::{self, Position};
 
 use super::colour::bitmap;
-use super::electrodes::{self, Position};
+
 use super::{Draw, Html, extent, html, svg};
 
 /// Pixels across the picture, which the browser then smooths.

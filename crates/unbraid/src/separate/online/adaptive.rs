@@ -145,13 +145,26 @@ impl Adaptive {
     }
 
     /// Unmixes frames that fit into the hop, and learns if they complete it.
-    fn take<T: Sample>(&mut self, frames: ArrayView2<T>, sources: ArrayViewMut2<T>) {
+    fn take<T: Sample>(&mut self, frames: ArrayView2<T>, mut sources: ArrayViewMut2<T>) {
         let (room, start, len) = (self.room(), self.gathered, frames.nrows());
         let mut staged = self.hop.slice_mut(s![start..start + len, ..]);
         staged.zip_mut_with(&frames, |to, &from| *to = from.into());
-        self.revive(start..start + len);
-        self.unmix(start..start + len, sources);
-        self.admit(start..start + len);
+        let complete = staged.sum().is_finite();
+        if complete {
+            self.missing.fill(0);
+        } else {
+            self.revive(start..start + len);
+        }
+        self.unmix(start..start + len, sources.view_mut());
+        if !complete {
+            let frames = self.hop.slice(s![start..start + len, ..]);
+            let incomplete = frames
+                .outer_iter()
+                .zip(sources.outer_iter_mut())
+                .filter(|(frame, _)| !frame.sum().is_finite());
+            incomplete.for_each(|(_, mut sources)| sources.fill(T::nan()));
+        }
+        self.admit(start..start + len, complete);
         if self.gathered - start == room {
             let hop = std::mem::take(&mut self.hop);
             self.learn(hop.slice(s![..self.gathered, ..]));
@@ -163,9 +176,7 @@ impl Adaptive {
     /// Makes dead channels flat, so that they no longer spoil every frame.
     fn revive(&mut self, rows: std::ops::Range<usize>) {
         let mut frames = self.hop.slice_mut(s![rows, ..]);
-        if frames.sum().is_finite() {
-            return self.missing.fill(0);
-        }
+
         for mut frame in
             frames.outer_iter_mut().filter(|frame| frame.iter().any(|value| value.is_finite()))
         {
@@ -195,32 +206,27 @@ impl Adaptive {
                 sources.column_mut(slot).zip_mut_with(&y, |out, &y| *out = T::from_f64(y.into()));
             }
         }
-        if !frames.sum().is_finite() {
-            let incomplete = frames
-                .outer_iter()
-                .zip(sources.outer_iter_mut())
-                .filter(|(frame, _)| !frame.sum().is_finite());
-            incomplete.for_each(|(_, mut sources)| sources.fill(T::nan()));
-        }
     }
 
     /// Keeps the staged frames that are worth learning from: the complete ones, outside silence.
-    fn admit(&mut self, rows: std::ops::Range<usize>) {
+    fn admit(&mut self, rows: std::ops::Range<usize>, complete: bool) {
         let channels = self.channels();
         let (Some(hop), Some(last)) = (self.hop.as_slice_mut(), self.last.as_slice_mut()) else {
             return;
         };
-        for row in rows {
-            let frame = &hop[row * channels..][..channels];
-            self.held = if frame == last { self.held.saturating_add(1) } else { 0 };
-            last.copy_from_slice(frame);
-            if self.held < HELD && frame.iter().fold(true, |all, value| all & value.is_finite()) {
+        // A frame that moves back leaves its old place as it was, for the next to be compared with.
+        for row in rows.clone() {
+            let (before, frame) = hop[..(row + 1) * channels].split_at(row * channels);
+            let before = if row == rows.start { &*last } else { &before[(row - 1) * channels..] };
+            self.held = if frame == before { self.held.saturating_add(1) } else { 0 };
+            if self.held < HELD && (complete || frame.iter().all(|value| value.is_finite())) {
                 if row > self.gathered {
                     hop.copy_within(row * channels..(row + 1) * channels, self.gathered * channels);
                 }
                 self.gathered += 1;
             }
         }
+        last.copy_from_slice(&hop[(rows.end - 1) * channels..][..channels]);
     }
 
     fn learn(&mut self, hop: ArrayView2<f64>) {

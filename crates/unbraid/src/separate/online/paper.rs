@@ -58,26 +58,27 @@ impl Paper {
         let (mut columns, mut kurtosis) = (vec![0.0; side * side], vec![0.0; side]);
         self.transposed.indexed_iter().for_each(|((j, i), &weight)| columns[j * side + i] = weight);
         kurtosis[..channels].copy_from_slice(self.kurtosis());
-        let (mut frames, mut sources) =
-            (vec![0.0; side * STRETCH.min(chunk.nrows())], Vec::with_capacity(chunk.len()));
-        for stretch in chunk.axis_chunks_iter(Axis(0), STRETCH) {
-            let frames = &mut frames[..side * stretch.nrows()];
-            let mut padded =
-                ndarray::ArrayViewMut2::from_shape((stretch.nrows(), side), &mut *frames)
-                    .expect("the length fits the shape");
-            padded
+        let mut frames = Array2::zeros((STRETCH.min(chunk.nrows()), side));
+        let mut sources = Array2::zeros(chunk.dim());
+        for (stretch, mut out) in chunk
+            .axis_chunks_iter(Axis(0), STRETCH)
+            .zip(sources.axis_chunks_iter_mut(Axis(0), STRETCH))
+        {
+            let mut frames = frames.slice_mut(s![..stretch.nrows(), ..]);
+            frames.fill(0.0);
+            frames
                 .slice_mut(s![.., ..channels])
                 .zip_mut_with(&stretch, |to, &from| *to = from.into());
+            let values = frames.as_slice_mut().expect("whole rows are contiguous");
             learn(
                 constants,
                 columns.as_chunks_mut().0,
                 kurtosis.as_chunks_mut().0,
-                frames.as_chunks_mut().0,
+                values.as_chunks_mut().0,
             );
-            for frame in frames.chunks_exact_mut(side) {
-                sources.extend(frame[..channels].iter().map(|&value| T::from_f64(value)));
-                frame[channels..].fill(0.0);
-            }
+            out.zip_mut_with(&frames.slice(s![.., ..channels]), |to, &from| {
+                *to = T::from_f64(from)
+            });
             let squares = kurtosis.iter().map(|k| k * k).sum::<f64>();
             let remedy = "it suits only light-tailed sources of about unit scale and no offset; use the method online (the rule auto), or auto for a whole recording";
             ensure!(
@@ -94,7 +95,7 @@ impl Paper {
         self.transposed =
             Array2::from_shape_fn((channels, channels), |(j, i)| columns[j * side + i]);
         self.kurtosis = Array1::from(kurtosis[..channels].to_vec());
-        Ok(Array2::from_shape_vec(chunk.dim(), sources).expect("the length fits the shape"))
+        Ok(sources)
     }
 
     pub fn channels(&self) -> usize {

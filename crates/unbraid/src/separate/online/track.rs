@@ -71,7 +71,10 @@ pub struct Track {
 /// A hop as one track sees it.
 pub struct Sighting {
     pub verdict: Verdict,
+    /// The scaled channels, and the outputs.
+    inputs: Blocks,
     outputs: Blocks,
+
     powers: Array1<f64>,
     cross: Array2<f64>,
 }
@@ -230,13 +233,13 @@ impl Track {
             flatness,
             unexplained,
         });
-        Sighting { verdict, outputs, powers, cross }
+        Sighting { verdict, inputs: blocks, outputs, powers, cross }
     }
 
     /// Learns from an ordinary hop.
     pub fn learn(&mut self, hop: ArrayView2<f64>, sighting: Sighting, outputs: usize, seed: u64) {
         let Some(frames) = &mut self.frames else {
-            return self.step(hop, sighting);
+            return self.step(sighting);
         };
         frames.append(Axis(0), hop).expect("the widths are equal");
         if frames.nrows() >= ((2.0 * self.memory) as usize).min(maturity(self.matrix.nrows())) {
@@ -249,9 +252,9 @@ impl Track {
     }
 
     /// One stochastic Newton step on the likelihood.
-    fn step(&mut self, hop: ArrayView2<f64>, sighting: Sighting) {
-        let Sighting { outputs, powers, cross: mut gradient, .. } = sighting;
-        let (count, samples) = (self.matrix.nrows(), hop.nrows() as f64);
+    fn step(&mut self, sighting: Sighting) {
+        let Sighting { inputs, outputs, powers, cross: mut gradient, .. } = sighting;
+        let (count, samples) = (self.matrix.nrows(), outputs.samples as f64);
         gradient.diag_mut().fill(0.0);
         self.memory = if self.is_trending(&gradient) {
             (0.8 * self.memory).max(shortest_memory(count))
@@ -275,8 +278,11 @@ impl Track {
         if moved.sum().is_finite() {
             self.matrix = moved;
         }
-        let sums = hop.sum_axis(Axis(0));
-        self.mean.zip_mut_with(&sums, |mean, sum| *mean += rate * (sum / samples - *mean));
+        for ((mean, scale), [offset]) in
+            self.mean.iter_mut().zip(&self.scale).zip(inputs.through(None).powers())
+        {
+            *mean += rate * offset / scale;
+        }
         self.follow_densities(&outputs);
     }
 

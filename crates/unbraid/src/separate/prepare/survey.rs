@@ -18,7 +18,7 @@ const LASTING: f64 = 1.0;
 const OUTWEIGHS: f32 = 5.0;
 const EXTREME: f32 = 30.0;
 /// The cut-off for drift, in Hz, and the lowest sampling rate that it suits.
-const DRIFT_CUTOFF: f64 = 1.0;
+const DRIFT_CUTOFF: f64 = 0.5;
 const LOWEST_RATE: f64 = 50.0;
 
 /// The sum and the sum of squares of every window of every channel.
@@ -67,9 +67,9 @@ impl Survey {
     /// Drift is a baseline that wanders between stretches by a good part of the spread within
     /// them. Without a rate to say what is slow, only a dominant and very slow baseline counts.
     pub fn drift(&self, rate: Option<f64>) -> Option<f64> {
-        let (stretch, share) = match rate.filter(|&rate| rate >= LOWEST_RATE) {
-            Some(rate) => (2.0 * rate / DRIFT_CUTOFF, 0.2),
-            None => ((self.samples as f64 / 32.0).max(512.0), 1.0),
+        let (stretch, cycles, share) = match rate.filter(|&rate| rate >= LOWEST_RATE) {
+            Some(rate) => (rate / DRIFT_CUTOFF, 1.0, 0.2),
+            None => ((self.samples as f64 / 32.0).max(512.0), 2.0, 1.0),
         };
         let windows = (stretch / WINDOW as f64).round() as usize;
         let count = self.samples / WINDOW / windows;
@@ -88,7 +88,7 @@ impl Survey {
                 (ranked(&mut means, count * 3 / 4) - ranked(&mut means, count / 4)) / 1.349;
             wander.powi(2) > share * ranked(&mut variances, count / 2).max(1e-12)
         };
-        (count >= 10 && self.channels.iter().any(drifts)).then_some(2.0 / stretch)
+        (count >= 10 && self.channels.iter().any(drifts)).then_some(cycles / stretch)
     }
 
     /// The ranges of samples that belong to bursts, in order.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::f64::consts::{FRAC_PI_2, PI};
 
 /// Rightwards and forwards from Cz, by distance along the scalp; Fpz, T7 and Oz are 1 away.
-pub(super) type Position = (f64, f64);
+pub type Position = (f64, f64);
 
 /// A place in the system's grid.
 #[derive(Clone, Copy, PartialEq)]
@@ -17,7 +17,7 @@ struct Site {
 
 /// The channels that are electrodes, with their positions; `None` when these are not the labels of
 /// a cap. Labels such as `P1`, `P2`, … alone more often name other sensors.
-pub(super) fn locate(labels: &[String]) -> Option<Vec<(usize, Position)>> {
+pub fn locate(labels: &[String]) -> Option<Vec<(usize, Position)>> {
     let parsed = |(channel, label): (usize, &String)| Some((channel, parse(label)?));
     let mut found: Vec<_> = labels.iter().enumerate().filter_map(parsed).collect();
     // A bipolar lead has no one place, unless all leads share their second electrode.
