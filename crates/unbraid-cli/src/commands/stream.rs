@@ -79,7 +79,8 @@ impl Live {
         let mut count = 0;
         while let Some(mut chunk) = frames.next()? {
             count += chunk.nrows();
-            if is_closed(writer.write((separate(&mut chunk)? * gain).view()))? {
+            let output = separate(&mut chunk)?;
+            if is_closed(writer.write(if gain == 1.0 { output } else { output * gain }.view()))? {
                 break;
             }
         }

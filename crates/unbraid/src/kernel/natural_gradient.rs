@@ -1,7 +1,10 @@
 //! The per-sample natural-gradient step with φ(y) = y³ and a kurtosis-adaptive rate.
 
+#![allow(clippy::needless_range_loop, reason = "plain counted loops unroll into registers")]
+
 use fearless_simd::{f64x8, prelude::*};
 
+use super::Sample;
 use super::simd::vectorized;
 
 /// Channels in one vector. Rows are padded with zeros to whole vectors.
@@ -17,129 +20,179 @@ pub struct Constants {
 }
 
 impl Constants {
-    #[inline(always)]
     pub fn rate_at(self, squared_kurtosis: f64) -> f64 {
-        self.rate * decay(self.damping / 48.0 * squared_kurtosis)
+        self.rate * (-self.damping / 48.0 * squared_kurtosis).exp()
     }
 }
 
-/// e⁻ˣ for x ≥ 0, to 1e-14. Calling `exp` would push W out of the registers at every sample.
-#[inline(always)]
-fn decay(x: f64) -> f64 {
-    // Adding 1.5·2⁵² rounds to a whole number, and leaves that number in the low bits.
-    const ROUND: f64 = 6_755_399_441_055_744.0;
-    let x = if x > 700.0 { 700.0 } else { x };
-    let shifted = ROUND - x * std::f64::consts::LOG2_E;
-    let r = (ROUND - shifted) * std::f64::consts::LN_2 - x;
-    let (r2, pair) = (r * r, |power: f64, next: f64| power.recip() + r * next.recip());
-    let r4 = r2 * r2;
-    let low = pair(1.0, 1.0) + r2 * pair(2.0, 6.0);
-    let middle = pair(24.0, 120.0) + r2 * pair(720.0, 5_040.0);
-    let high = pair(40_320.0, 362_880.0) + r2 * pair(3_628_800.0, 39_916_800.0);
-    (low + r4 * middle + r4 * r4 * high)
-        * f64::from_bits(shifted.to_bits().wrapping_add(1_023) << 52)
+/// η in every lane. Each sample waits for the rate of the one before, so `exp` is called only when
+/// its argument comes nearest to another whole number, and a series does the rest to 1e-12.
+struct Rate {
+    constants: Constants,
+    anchor: f64,
+    at_anchor: f64,
 }
 
-/// Takes one step for each of the `frames`, and replaces the frame by its output `y = W x`.
-/// A frame with a missing value is passed over, and is missing in every lane.
-/// `columns` holds the columns of W, and everything is padded to the length of `kurtosis`.
-pub fn learn(
+impl Rate {
+    #[inline(always)]
+    fn at<S: Simd>(&mut self, simd: S, kurtosis: &[Lanes]) -> f64x8<S> {
+        let mut squares = f64x8::splat(simd, 0.0);
+        for at in 0..kurtosis.len() {
+            let k = f64x8::load_array(simd, kurtosis[at]);
+            squares = k.mul_add(k, squares);
+        }
+        let mut sum = squares + squares.rotate_elements_left::<4>();
+        sum += sum.rotate_elements_left::<2>();
+        sum += sum.rotate_elements_left::<1>();
+        let factor = -self.constants.damping / 48.0;
+        if (sum[0] * factor - self.anchor).abs() >= 0.5 {
+            self.move_to(sum[0] * factor);
+        }
+        let x = sum.mul_add(factor, -self.anchor);
+        let (x2, x4) = (x * x, x * x * (x * x));
+        let low = x2.mul_add(x.mul_add(1.0 / 6.0, 0.5), x + 1.0);
+        let middle =
+            x2.mul_add(x.mul_add(1.0 / 5_040.0, 1.0 / 720.0), x.mul_add(1.0 / 120.0, 1.0 / 24.0));
+        let high = x2.mul_add(
+            x.mul_add(1.0 / 39_916_800.0, 1.0 / 3_628_800.0),
+            x.mul_add(1.0 / 362_880.0, 1.0 / 40_320.0),
+        );
+        (x4 * x4).mul_add(high, x4.mul_add(middle, low)) * self.at_anchor
+    }
+
+    #[inline(always)]
+    fn move_to(&mut self, exponent: f64) {
+        self.anchor = exponent.round();
+        self.at_anchor = self.constants.rate * self.anchor.exp();
+    }
+}
+
+/// Frames of `channels` values, and as much room for their outputs.
+pub struct Frames<'a, T> {
+    pub inputs: &'a [T],
+    pub outputs: &'a mut [T],
+    pub channels: usize,
+}
+
+/// Takes one step for each frame, and writes its output `y = W x`. A frame with a missing value is
+/// passed over, and its output is missing.
+/// `columns` holds the columns of W; it and `kurtosis` are padded to whole vectors.
+pub fn learn<T: Sample>(
     constants: Constants,
     columns: &mut [Lanes],
     kurtosis: &mut [Lanes],
-    frames: &mut [Lanes],
+    frames: Frames<T>,
 ) {
-    let side = kurtosis.len() * LANES;
-    // W is kept by rows too, so that neither W x nor yᵀ W needs a sum across lanes.
-    let mut rows = columns.to_vec();
-    for (at, value) in rows.as_flattened_mut().iter_mut().enumerate() {
-        *value = columns.as_flattened()[at % side * side + at / side];
-    }
-    vectorized!(simd => match (<&mut [Lanes; LANES]>::try_from(&mut *columns), <[Lanes; LANES]>::try_from(&*rows)) {
+    vectorized!(simd => match <&mut [Lanes; LANES]>::try_from(&mut *columns) {
         // The same code on local arrays of known size, which live in registers.
-        (Ok(columns), Ok(mut rows)) => {
-            let (mut local, mut k) = (*columns, [kurtosis[0]]);
-            run(simd, constants, [&mut local, &mut rows], &mut k, frames, &mut [[0.0; LANES]; 3]);
+        Ok(columns) => {
+            let (mut local, mut k, scratch) = (*columns, [kurtosis[0]], &mut [[0.0; LANES]; 3]);
+            match frames.channels {
+                LANES => run(simd, constants, &mut local, &mut k, Frames { channels: LANES, ..frames }, scratch),
+                _ => run(simd, constants, &mut local, &mut k, frames, scratch),
+            }
             (*columns, kurtosis[0]) = (local, k[0]);
         }
-        _ => run(simd, constants, [columns, &mut rows], kurtosis, frames, &mut vec![[0.0; LANES]; 3 * side / LANES]),
+        Err(_) => {
+            let scratch = &mut vec![[0.0; LANES]; 3 * kurtosis.len()];
+            run(simd, constants, columns, kurtosis, frames, scratch);
+        }
     });
 }
 
 #[inline(always)]
-fn run<S: Simd>(
+fn run<S: Simd, T: Sample>(
     simd: S,
     constants: Constants,
-    [columns, rows]: [&mut [Lanes]; 2],
+    columns: &mut [Lanes],
     kurtosis: &mut [Lanes],
-    frames: &mut [Lanes],
+    frames: Frames<T>,
     scratch: &mut [Lanes],
 ) {
-    let width = kurtosis.len();
-    let (y, scratch) = scratch.split_at_mut(width);
-    let (back, pull) = scratch.split_at_mut(width);
-    for frame in frames.chunks_exact_mut(width) {
-        if !frame.iter().all(|&part| f64x8::load_array(simd, part).is_finite().all_true()) {
-            frame.fill([f64::NAN; LANES]);
+    let (width, mut rates) =
+        (kurtosis.len(), Rate { constants, anchor: 0.0, at_anchor: constants.rate });
+    let (x, scratch) = scratch.split_at_mut(width);
+    let (y, pull) = scratch.split_at_mut(width);
+    let Frames { inputs, outputs, channels } = frames;
+    let mut rate = rates.at(simd, kurtosis);
+    for frame in 0..inputs.len() / channels {
+        let (input, output) =
+            (&inputs[frame * channels..][..channels], &mut outputs[frame * channels..][..channels]);
+        let mut complete = true;
+        for at in 0..width {
+            let mut values = [0.0; LANES];
+            for lane in 0..LANES {
+                values[lane] = input.get(at * LANES + lane).map_or(0.0, |&value| value.into());
+            }
+
+            complete &= f64x8::load_array(simd, values).is_finite().all_true();
+            x[at] = values;
+        }
+        if !complete {
+            output.fill(T::nan());
             continue;
         }
-        let mut squares = f64x8::splat(simd, 0.0);
-        for &k in &*kurtosis {
-            let k = f64x8::load_array(simd, k);
-            squares = k.mul_add(k, squares);
-        }
-        let rate = if constants.damping == 0.0 {
-            constants.rate
-        } else {
-            constants.rate_at(squares.reduce_sum())
-        };
-        combine(simd, columns, frame, y);
-        combine(simd, rows, y, back);
+        combine(simd, columns, x, y);
+
         for at in 0..width {
-            let (output, k) =
-                (f64x8::load_array(simd, y[at]), f64x8::load_array(simd, kurtosis[at]));
-            let square = output * output;
+            let (y, k) = (f64x8::load_array(simd, y[at]), f64x8::load_array(simd, kurtosis[at]));
+            let square = y * y;
             kurtosis[at] =
                 square.mul_sub(square - 3.0, k).mul_add(constants.smoothing, k).to_array();
-            pull[at] = (square * (output * -rate)).to_array();
-            frame[at] = y[at];
+            pull[at] = (square * -y * rate).to_array();
         }
-        // W ← (1 + η) W − η φ(y) (yᵀ W)
-        update(simd, columns, 1.0 + rate, back, pull);
-        update(simd, rows, 1.0 + rate, pull, back);
+        // The next rate is started first, so that it is ready when its turn comes.
+        let keep = rate + 1.0;
+        rate = rates.at(simd, kurtosis);
+        update(simd, columns, keep, y, pull);
+        for channel in 0..channels {
+            output[channel] = T::from_f64(y[channel / LANES][channel % LANES]);
+        }
     }
 }
 
-/// `out = Σ weights[k] · vectors[k]`, in two chains to halve the wait.
+/// `out = Σ weights[k] · vectors[k]`, in four chains to shorten the wait.
 #[inline(always)]
 fn combine<S: Simd>(simd: S, vectors: &[Lanes], weights: &[Lanes], out: &mut [Lanes]) {
     let width = out.len();
     for at in 0..width {
-        let mut sums = [f64x8::splat(simd, 0.0); 2];
-        for (group, weights) in vectors.chunks_exact(width * LANES).zip(weights) {
+        let mut sums = [f64x8::splat(simd, 0.0); 4];
+        for group in 0..width {
             for lane in 0..LANES {
-                sums[lane % 2] = f64x8::load_array(simd, group[lane * width + at])
-                    .mul_add(weights[lane], sums[lane % 2]);
+                let vector = f64x8::load_array(simd, vectors[(group * LANES + lane) * width + at]);
+                sums[lane % 4] = vector.mul_add(weights[group][lane], sums[lane % 4]);
             }
         }
-        out[at] = (sums[0] + sums[1]).to_array();
+        out[at] = ((sums[0] + sums[1]) + (sums[2] + sums[3])).to_array();
     }
 }
 
-/// `vectors[k] = keep · vectors[k] + weights[k] · direction`
+/// `W ← keep · W + pull (yᵀ W)`, a vector's worth of columns at a time.
 #[inline(always)]
-fn update<S: Simd>(
-    simd: S,
-    vectors: &mut [Lanes],
-    keep: f64,
-    weights: &[Lanes],
-    direction: &[Lanes],
-) {
-    for (vector, &weight) in vectors.chunks_exact_mut(direction.len()).zip(weights.as_flattened()) {
-        for (part, &direction) in vector.iter_mut().zip(direction) {
-            *part = f64x8::load_array(simd, direction)
-                .mul_add(weight, f64x8::load_array(simd, *part) * keep)
-                .to_array();
+fn update<S: Simd>(simd: S, columns: &mut [Lanes], keep: f64x8<S>, y: &[Lanes], pull: &[Lanes]) {
+    let width = y.len();
+    for group in 0..width {
+        let columns = &mut columns[group * LANES * width..][..LANES * width];
+        let mut back = [f64x8::splat(simd, 0.0); LANES];
+        for at in 0..width {
+            for lane in 0..LANES {
+                back[lane] = f64x8::load_array(simd, columns[lane * width + at])
+                    .mul_add(f64x8::load_array(simd, y[at]), back[lane]);
+            }
+        }
+        // Folding the eight in pairs leaves the sum of each in one lane of the first.
+        for pairs in [4, 2, 1] {
+            for pair in 0..pairs {
+                let (even, odd) = back[2 * pair].deinterleave(back[2 * pair + 1]);
+                back[pair] = even + odd;
+            }
+        }
+        for at in 0..width {
+            for lane in 0..LANES {
+                let kept = f64x8::load_array(simd, columns[lane * width + at]) * keep;
+                columns[lane * width + at] =
+                    f64x8::load_array(simd, pull[at]).mul_add(back[0][lane], kept).to_array();
+            }
         }
     }
 }
@@ -150,15 +203,6 @@ mod tests {
     use crate::kernel::simd::at_every_level;
 
     #[test]
-    fn decay_matches_exp() {
-        for x in (0..3_000).map(|n| f64::from(n) * 0.0137) {
-            assert!((decay(x) / (-x).exp() - 1.0).abs() < 2e-14, "{x}");
-        }
-        assert!(decay(f64::INFINITY) < 1e-300 && decay(f64::NAN).is_nan());
-    }
-
-    #[test]
-
     fn steps_match_plain_f64() {
         let constants = Constants { rate: 0.01, damping: 8.0, smoothing: 0.1 };
         at_every_level(|level| {
@@ -166,10 +210,10 @@ mod tests {
                 let wavy = |len: usize| {
                     (0..len).map(|n| (n as f64 * 1.7).sin() * 0.3).collect::<Vec<f64>>()
                 };
-                let (mut columns, mut kurtosis, mut frames) =
+                let (mut columns, mut kurtosis, inputs) =
                     (wavy(side * side), vec![0.0; side], wavy(20 * side));
                 let (mut w, mut k) = (columns.clone(), kurtosis.clone());
-                for x in frames.chunks(side) {
+                for x in inputs.chunks(side) {
                     let rate = 0.01 * (-k.iter().map(|k| k * k).sum::<f64>() / 6.0).exp();
                     let y: Vec<f64> = (0..side)
                         .map(|i| (0..side).map(|j| w[j * side + i] * x[j]).sum())
@@ -185,12 +229,9 @@ mod tests {
                         .zip(&y)
                         .for_each(|(k, y)| *k += 0.1 * (y.powi(4) - 3.0 * y * y - *k));
                 }
-                learn(
-                    constants,
-                    columns.as_chunks_mut().0,
-                    kurtosis.as_chunks_mut().0,
-                    frames.as_chunks_mut().0,
-                );
+                let frames =
+                    Frames { inputs: &inputs, outputs: &mut inputs.clone(), channels: side };
+                learn(constants, columns.as_chunks_mut().0, kurtosis.as_chunks_mut().0, frames);
                 assert!(
                     columns.iter().zip(&w).all(|(found, exact)| (found - exact).abs() < 1e-12),
                     "{level} {side}"

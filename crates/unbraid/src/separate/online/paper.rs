@@ -1,12 +1,12 @@
 //! The rule of Sun, Zheng, Wu and Zhao (2005), exactly as published.
 
-use ndarray::{Array1, Array2, ArrayView2, Axis, s};
+use ndarray::{Array1, Array2, ArrayView2, Axis};
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::error::ensure;
 use crate::kernel::Sample;
-use crate::kernel::natural_gradient::{Constants, LANES, learn};
+use crate::kernel::natural_gradient::{Constants, Frames, LANES, learn};
 
 /// α, μ₀ and the diagonal of W(0).
 const DAMPING: f64 = 8.0;
@@ -58,27 +58,17 @@ impl Paper {
         let (mut columns, mut kurtosis) = (vec![0.0; side * side], vec![0.0; side]);
         self.transposed.indexed_iter().for_each(|((j, i), &weight)| columns[j * side + i] = weight);
         kurtosis[..channels].copy_from_slice(self.kurtosis());
-        let mut frames = Array2::zeros((STRETCH.min(chunk.nrows()), side));
-        let mut sources = Array2::zeros(chunk.dim());
-        for (stretch, mut out) in chunk
-            .axis_chunks_iter(Axis(0), STRETCH)
-            .zip(sources.axis_chunks_iter_mut(Axis(0), STRETCH))
+        let mut sources = vec![T::zero(); chunk.len()];
+        for (stretch, outputs) in
+            chunk.axis_chunks_iter(Axis(0), STRETCH).zip(sources.chunks_mut(STRETCH * channels))
         {
-            let mut frames = frames.slice_mut(s![..stretch.nrows(), ..]);
-            frames.fill(0.0);
-            frames
-                .slice_mut(s![.., ..channels])
-                .zip_mut_with(&stretch, |to, &from| *to = from.into());
-            let values = frames.as_slice_mut().expect("whole rows are contiguous");
-            learn(
-                constants,
-                columns.as_chunks_mut().0,
-                kurtosis.as_chunks_mut().0,
-                values.as_chunks_mut().0,
-            );
-            out.zip_mut_with(&frames.slice(s![.., ..channels]), |to, &from| {
-                *to = T::from_f64(from)
-            });
+            let stretch = stretch.as_standard_layout();
+            let frames = Frames {
+                inputs: stretch.as_slice().expect("the layout is standard"),
+                outputs,
+                channels,
+            };
+            learn(constants, columns.as_chunks_mut().0, kurtosis.as_chunks_mut().0, frames);
             let squares = kurtosis.iter().map(|k| k * k).sum::<f64>();
             let remedy = "it suits only light-tailed sources of about unit scale and no offset; use the method online (the rule auto), or auto for a whole recording";
             ensure!(
@@ -95,7 +85,7 @@ impl Paper {
         self.transposed =
             Array2::from_shape_fn((channels, channels), |(j, i)| columns[j * side + i]);
         self.kurtosis = Array1::from(kurtosis[..channels].to_vec());
-        Ok(sources)
+        Ok(Array2::from_shape_vec(chunk.dim(), sources).expect("the length fits the shape"))
     }
 
     pub fn channels(&self) -> usize {
