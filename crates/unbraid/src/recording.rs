@@ -1,4 +1,5 @@
 use ndarray::Array2;
+use unicode_normalization::UnicodeNormalization;
 
 use crate::error::ensure;
 use crate::{Error, Result};
@@ -129,6 +130,6 @@ impl Recording {
 
 /// A label without the differences that people and recorders add: case, spaces and padding dots.
 pub(crate) fn plain(label: &str) -> String {
-    let kept = label.trim().trim_end_matches('.').chars().filter(|c| !c.is_whitespace());
+    let kept = label.trim().trim_end_matches('.').nfkc().filter(|c| !c.is_whitespace());
     kept.flat_map(char::to_lowercase).collect()
 }

@@ -135,6 +135,17 @@ fn beats(sources: &Recording) -> Vec<Vec<usize>> {
         .collect()
 }
 
+/// The samples that are largest within `reach` either side, and not small for a peak.
+fn peaks(source: ArrayView1<f64>, reach: usize) -> Vec<usize> {
+    let sizes = source.abs().to_vec();
+    let mut sorted = sizes.clone();
+    let tall = 0.4 * *sorted.select_nth_unstable_by(sizes.len() * 995 / 1_000, f64::total_cmp).1;
+    let near = |at: usize| &sizes[at.saturating_sub(reach)..sizes.len().min(at + reach)];
+    (0..sizes.len())
+        .filter(|&at| sizes[at] > tall && near(at).iter().all(|&other| other <= sizes[at]))
+        .collect()
+}
+
 #[test]
 fn foetal_beats_come_apart_from_the_mothers() {
     let Some(reference) = real_data("fecg/adfecgdb/r01.beats.txt") else { return };
@@ -156,8 +167,11 @@ fn foetal_beats_come_apart_from_the_mothers() {
             .count();
         2.0 * hits as f64 / (truth.len() + found.len()) as f64
     };
-    let best = beats(&read(&folder, "r01.edf")).iter().map(f1).fold(0.0, f64::max);
-    assert!(best >= 0.98, "{best}");
+    let sources = read(&folder, "r01.edf").data;
+    let best =
+        sources.columns().into_iter().map(|source| f1(&peaks(source, 300))).fold(0.0, f64::max);
+    println!("foetal beat F1 {best:.3}");
+    assert!(best >= 0.98);
 }
 
 #[test]
@@ -182,7 +196,10 @@ fn sound_goes_to_the_method_that_suits_it() {
     let out = read(&folder, "out.wav").data;
     assert!(out.iter().all(|value| value.abs() < 1.0));
     for talker in talkers.columns() {
-        assert!(out.columns().into_iter().any(|source| si_sdr(&source, &talker) > 50.0));
+        let best =
+            out.columns().into_iter().map(|source| si_sdr(&source, &talker)).fold(0.0, f64::max);
+        println!("SI-SDR {best:.1} dB");
+        assert!(best > 50.0);
     }
     assert_eq!(folder.json("separate DATA/room/mix.wav -o room.wav")["method"], "iva");
 }

@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use unicode_normalization::UnicodeNormalization;
+
 use crate::error::ensure;
 use crate::{Error, Result, Values};
 
@@ -21,10 +23,10 @@ pub struct Labels {
     indices: Vec<usize>,
 }
 
-/// The form in which texts are compared: without letter case or stray spaces, and with numbers
+/// The form in which texts are compared: without letter case, stray spaces or Unicode variants, and with numbers
 /// written one way, so that `1.0` in one file is `1` in another.
 pub(super) fn key(text: &str) -> String {
-    let text = text.trim();
+    let text: String = text.trim().nfkc().collect();
     match text.parse::<f64>() {
         // Longer numbers could round to each other.
         Ok(number) if number.abs() < 1e15 => (number + 0.0).to_string(),

@@ -40,7 +40,8 @@ const STEPS: usize = 3 + ROUNDS;
 ///
 /// let talker = |k: usize, t: usize| {
 ///     let loudness = (t as f64 / (900.0 + 700.0 * k as f64)).sin().powi(4);
-///     loudness * ((t * t * (k + 1)) as f64).sin()
+///     let noise = (((t * (k + 1)) as f64).sin() * 1e5).fract();
+///     loudness * noise
 /// };
 /// // Each talker reaches the far microphone three samples late.
 /// let room = Array2::from_shape_fn((40_000, 2), |(t, m)| talker(m, t + 3) + talker(1 - m, t));

@@ -151,10 +151,12 @@ impl Track {
             progress: Progress::SILENT,
         };
         let problem = Problem { blocks: &prepared.blocks, whitening: &prepared.whitening.matrix };
-        // An estimate from few frames may be at a false optimum, which FastICA leads out of.
-        let established = previous.is_some_and(|previous| {
-            (2.0 * shortest_memory(count)..frames.nrows() as f64).contains(&previous.memory)
-        });
+        // An estimate may sit at a false optimum, which a fresh start by FastICA leads out of. That
+        // is dropped once it is dear and the estimate is well founded.
+        let dear = count > 16 || frames.nrows() > 8_192;
+        let founded = 2.0 * shortest_memory(count)..frames.nrows() as f64;
+        let established =
+            dear && previous.is_some_and(|previous| founded.contains(&previous.memory));
         let solved = match earlier.clone().filter(|earlier| earlier.nrows() == count) {
             Some(start) if established => solver.polish(problem, start),
             start => solver.solve(problem, start),
