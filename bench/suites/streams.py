@@ -87,6 +87,10 @@ def speed(bench: Bench, rule: str, mixture: Mixture, chunk: int) -> None:
             figures += f", worst delay {rust.value['worst_delay'] * 1e3:.2g} ms"
         shown = [replace(timing, value=figures)], [peer.map(mixture.quality)]
         bench.row(f"Speed of {rule}", given, *shown, quality=str)
+    if rule == "kurtosis":
+        (strict := numba.njit(plain_loop.py_func))(x[:2])
+        peer = bench.peer("numba loop, strict arithmetic", lambda: strict(x)[0])
+        bench.row(f"Speed of {rule}", given, ours[:2], [peer], mixture.quality)
 
 
 def figure(what: str, given: str, value: str) -> None:

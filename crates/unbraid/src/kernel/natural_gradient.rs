@@ -2,6 +2,8 @@
 
 #![allow(clippy::needless_range_loop, reason = "plain counted loops unroll into registers")]
 
+use std::f64::consts::{LN_2, LOG2_E};
+
 use fearless_simd::{f64x8, prelude::*};
 
 use super::Sample;
@@ -25,46 +27,32 @@ impl Constants {
     }
 }
 
-/// η in every lane. Each sample waits for the rate of the one before, so `exp` is called only when
-/// its argument comes nearest to another whole number, and a series does the rest to 1e-12.
-struct Rate {
-    constants: Constants,
-    anchor: f64,
-    at_anchor: f64,
-}
-
-impl Rate {
-    #[inline(always)]
-    fn at<S: Simd>(&mut self, simd: S, kurtosis: &[Lanes]) -> f64x8<S> {
-        let mut squares = f64x8::splat(simd, 0.0);
-        for at in 0..kurtosis.len() {
-            let k = f64x8::load_array(simd, kurtosis[at]);
-            squares = k.mul_add(k, squares);
-        }
-        let mut sum = squares + squares.rotate_elements_left::<4>();
-        sum += sum.rotate_elements_left::<2>();
-        sum += sum.rotate_elements_left::<1>();
-        let factor = -self.constants.damping / 48.0;
-        if (sum[0] * factor - self.anchor).abs() >= 0.5 {
-            self.move_to(sum[0] * factor);
-        }
-        let x = sum.mul_add(factor, -self.anchor);
-        let (x2, x4) = (x * x, x * x * (x * x));
-        let low = x2.mul_add(x.mul_add(1.0 / 6.0, 0.5), x + 1.0);
-        let middle =
-            x2.mul_add(x.mul_add(1.0 / 5_040.0, 1.0 / 720.0), x.mul_add(1.0 / 120.0, 1.0 / 24.0));
-        let high = x2.mul_add(
-            x.mul_add(1.0 / 39_916_800.0, 1.0 / 3_628_800.0),
-            x.mul_add(1.0 / 362_880.0, 1.0 / 40_320.0),
-        );
-        (x4 * x4).mul_add(high, x4.mul_add(middle, low)) * self.at_anchor
+/// η in every lane, to 1e-12. Each sample waits for the rate of the one before, so this stays in
+/// vector registers throughout, which a call to `exp` would not.
+#[inline(always)]
+fn rate<S: Simd>(simd: S, constants: Constants, kurtosis: &[Lanes]) -> f64x8<S> {
+    // Adding 1.5·2⁵² rounds to a whole number, and leaves that number in the low bits.
+    const ROUND: f64 = 6_755_399_441_055_744.0;
+    let mut sum = f64x8::splat(simd, 0.0);
+    for at in 0..kurtosis.len() {
+        let k = f64x8::load_array(simd, kurtosis[at]);
+        sum = k.mul_add(k, sum);
     }
-
-    #[inline(always)]
-    fn move_to(&mut self, exponent: f64) {
-        self.anchor = exponent.round();
-        self.at_anchor = self.constants.rate * self.anchor.exp();
-    }
+    sum += sum.rotate_elements_left::<4>();
+    sum += sum.rotate_elements_left::<2>();
+    sum += sum.rotate_elements_left::<1>();
+    // η = η₀ · 2ⁿ · eˣ, with n whole and x small.
+    let factor = -constants.damping / 48.0;
+    let sum = sum.min(-600.0 / factor.min(-1e-300));
+    let shifted = sum.mul_add(factor * LOG2_E, ROUND);
+    let x = (shifted - ROUND).mul_add(-LN_2, sum * factor);
+    let scale = f64x8::from_bits((shifted.to_bits() + 1_023) << 52) * constants.rate;
+    let (x2, x4) = (x * x, x * x * (x * x));
+    let low = x2.mul_add(x.mul_add(1.0 / 6.0, 0.5), x + 1.0);
+    let middle =
+        x2.mul_add(x.mul_add(1.0 / 5_040.0, 1.0 / 720.0), x.mul_add(1.0 / 120.0, 1.0 / 24.0));
+    let high = x2.mul_add(1.0 / 3_628_800.0, x.mul_add(1.0 / 362_880.0, 1.0 / 40_320.0));
+    (x4 * x4).mul_add(high, x4.mul_add(middle, low)) * scale
 }
 
 /// Frames of `channels` values, and as much room for their outputs.
@@ -109,12 +97,10 @@ fn run<S: Simd, T: Sample>(
     frames: Frames<T>,
     scratch: &mut [Lanes],
 ) {
-    let (width, mut rates) =
-        (kurtosis.len(), Rate { constants, anchor: 0.0, at_anchor: constants.rate });
+    let width = kurtosis.len();
     let (x, scratch) = scratch.split_at_mut(width);
     let (y, pull) = scratch.split_at_mut(width);
     let Frames { inputs, outputs, channels } = frames;
-    let mut rate = rates.at(simd, kurtosis);
     for frame in 0..inputs.len() / channels {
         let (input, output) =
             (&inputs[frame * channels..][..channels], &mut outputs[frame * channels..][..channels]);
@@ -132,6 +118,7 @@ fn run<S: Simd, T: Sample>(
             output.fill(T::nan());
             continue;
         }
+        let rate = rate(simd, constants, kurtosis);
         combine(simd, columns, x, y);
 
         for at in 0..width {
@@ -141,10 +128,7 @@ fn run<S: Simd, T: Sample>(
                 square.mul_sub(square - 3.0, k).mul_add(constants.smoothing, k).to_array();
             pull[at] = (square * -y * rate).to_array();
         }
-        // The next rate is started first, so that it is ready when its turn comes.
-        let keep = rate + 1.0;
-        rate = rates.at(simd, kurtosis);
-        update(simd, columns, keep, y, pull);
+        update(simd, columns, rate + 1.0, y, pull);
         for channel in 0..channels {
             output[channel] = T::from_f64(y[channel / LANES][channel % LANES]);
         }

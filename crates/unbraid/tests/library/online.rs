@@ -105,6 +105,7 @@ fn scale_offset_tails_and_width_do_not_matter() {
         (paper(), 1e-6, 0.0),
         (paper(), 1e6, 1e10),
         (mixed(&[LAPLACE], (60_000, 8), 2), 1.0, 0.0),
+        (mixed(&[UNIFORM], (60_000, 128), 5), 1.0, 0.0),
         (mixed(&[LAPLACE, UNIFORM], (60_000, 2), 3), 1.0, 5.0),
         (mixed(&[SKEWED, UNIFORM, LAPLACE], (60_000, 33), 4), 1.0, 0.0),
     ];

@@ -41,6 +41,11 @@ fn maturity(sources: usize) -> usize {
     (128 * sources).max(65_536 / sources.max(2))
 }
 
+/// The frames at which a track is grown up even if its outputs are still blurred.
+fn longest_youth(sources: usize) -> usize {
+    (4 * maturity(sources)).min((1 << 23) / sources).max(maturity(sources))
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Track {
     /// The sources are `matrix · ((x − mean) · scale)`.
@@ -157,7 +162,11 @@ impl Track {
         let founded = 2.0 * shortest_memory(count)..frames.nrows() as f64;
         let established =
             dear && previous.is_some_and(|previous| founded.contains(&previous.memory));
-        let solved = match earlier.clone().filter(|earlier| earlier.nrows() == count) {
+        let start = earlier.clone().filter(|earlier| earlier.nrows() == count);
+        let solved = match start {
+            Some(start) if problem.is_blurred(&start) => {
+                Solver { max_iterations: 3 * ITERATIONS, ..solver }.solve(problem, Some(start))
+            }
             Some(start) if established => solver.polish(problem, start),
             start => solver.solve(problem, start),
         };
@@ -167,6 +176,8 @@ impl Track {
             Some((earlier, previous)) => line_up(&mut w, &earlier, &previous.slots),
             None => (0..count).collect(),
         };
+        let grown = frames.nrows() >= maturity(count)
+            && (frames.nrows() >= longest_youth(count) || !problem.is_blurred(&w));
         let matrix = multiply(&w, &prepared.whitening.matrix);
         let mut track = Self { slots, ..Self::new(matrix, prepared.mean, scale, span, frames) };
         let pass = prepared.blocks.through(Some(&track.matrix));
@@ -174,7 +185,7 @@ impl Track {
         track.fit_scores();
         let curvature = pass.moments(&track.scores, Detail::Curvature).curvature;
         track.coupling = (curvature / column(&track.slopes)).clamp(0.1, 2.0);
-        track.frames.take_if(|frames| frames.nrows() >= maturity(count));
+        track.frames.take_if(|_| grown);
         track.is_sound(track.mean.len(), outputs).then_some(track)
     }
 
@@ -244,7 +255,13 @@ impl Track {
             return self.step(sighting);
         };
         frames.append(Axis(0), hop).expect("the widths are equal");
-        if frames.nrows() >= ((2.0 * self.memory) as usize).min(maturity(self.matrix.nrows())) {
+        let count = self.matrix.nrows();
+        let milestone = if self.memory < maturity(count) as f64 {
+            maturity(count)
+        } else {
+            longest_youth(count)
+        };
+        if frames.nrows() >= ((2.0 * self.memory) as usize).min(milestone) {
             let frames = std::mem::replace(frames, Array2::zeros((0, hop.ncols())));
             if let Some(better) = Self::fit(frames, outputs, Some(self), seed) {
                 *self = Self { watch: std::mem::take(&mut self.watch), ..better };

@@ -19,6 +19,8 @@ pub use descent::Density;
 const THINNING: usize = 8;
 /// FastICA iterations that give a maximum-likelihood fit its start.
 const WARM_UP: usize = 10;
+/// The same, while the outputs are still blurred.
+const LONG_WARM_UP: usize = 100;
 
 /// The correlation between the squares of two outputs that marks them as parts of one source.
 const CROWDED: f64 = 0.2;
@@ -31,6 +33,16 @@ pub struct Problem<'a> {
 }
 
 impl Problem<'_> {
+    /// Whether many outputs of `w` are nearly Gaussian, as mixtures of light-tailed sources
+    /// are. Dozens of those take far more samples and iterations to tell apart than heavy tails do.
+    pub fn is_blurred(self, w: &Array2<f64>) -> bool {
+        let faint =
+            |[_, second, _, fourth]: &[f64; 4]| (2.3..3.5).contains(&(fourth / (second * second)));
+        w.nrows() > 16
+            && 3 * self.outputs(w).powers().iter().filter(|powers| faint(powers)).count()
+                > w.nrows()
+    }
+
     /// Whether two heavy-tailed outputs of a rotation `w` still swell together, as they do when
     /// one source fills several directions and crowds the others.
     pub fn is_crowded(self, w: &Array2<f64>) -> bool {
@@ -91,7 +103,8 @@ impl Solver<'_> {
     }
 
     fn refine(self, problem: Problem, solution: &mut Solution, random: &mut Random) -> Result<()> {
-        let plenty = (200 * problem.whitening.nrows()).max(2_000);
+        let each = if self.density.is_some() { 200 } else { 128 };
+        let plenty = (each * problem.whitening.nrows()).max(2_000);
         if problem.blocks.samples >= THINNING * plenty {
             let blocks = problem.blocks.thinned(THINNING, random);
             let whitening = multiply(
@@ -105,15 +118,15 @@ impl Solver<'_> {
             };
             rough.refine(Problem { blocks: &blocks, whitening: &whitening }, solution, random)?;
         } else if self.density.is_some() {
-            fastica::run(
-                Self {
-                    max_iterations: WARM_UP.min(self.max_iterations / 2),
-                    tolerance: 1e-3,
-                    ..self
-                },
-                problem,
-                solution,
-            )?;
+            let warm_up = |limit: usize| Self {
+                max_iterations: limit.min(self.max_iterations / 2),
+                tolerance: 1e-3,
+                ..self
+            };
+            fastica::run(warm_up(WARM_UP), problem, solution)?;
+            if !solution.converged && problem.is_blurred(&solution.w) {
+                fastica::run(warm_up(LONG_WARM_UP), problem, solution)?;
+            }
         }
         match self.density {
             Some(density) => descent::run(self, density, problem, solution),
