@@ -7,6 +7,7 @@ use super::metrics::correlation;
 use crate::dsp::{Band, beat_rate, zero_phase};
 use crate::error::ensure;
 use crate::kernel::{Sample, parallel};
+use crate::recording::plain;
 use crate::{Result, electrodes};
 
 /// The best match counts from the first of these correlations, and any other from the second.
@@ -69,6 +70,10 @@ pub fn blinks<T: Sample>(
         Parameter,
         "finding blinks needs a sampling rate of at least 25 Hz, not {rate}"
     );
+    // Ectopic beats can have a blink's shape, and no rhythm to give them away.
+    if !labels.is_empty() && labels.iter().all(|label| is_heart_lead(label)) {
+        return Ok(Vec::new());
+    }
     let mut sources = unmixing.sources(data)?.mapv_into_any(Into::<f64>::into);
     zero_phase(sources.view_mut(), BLINK_BAND, rate)?;
     // What is left lies below 10 Hz, so about 60 samples a second show all of it.
@@ -194,6 +199,14 @@ impl Blinks<'_> {
             && locked > 0.12
             && size(component) > 0.01 * size(main.component)
     }
+}
+
+fn is_heart_lead(label: &str) -> bool {
+    let label = plain(label);
+    let lead = label.trim_start_matches("ml").trim_end_matches(|c: char| c.is_ascii_digit());
+    ["i", "ii", "iii", "avr", "avl", "avf", "v"].contains(&lead)
+        || label.contains("ecg")
+        || label.contains("ekg")
 }
 
 /// Which channels lie near the eyes: EOG leads, and the foremost rows of the cap if it reaches

@@ -78,24 +78,24 @@ impl Ica {
             seed: self.seed,
             progress,
         };
-        let mut crowded = false;
+        let (mut crowded, start) = (false, || prepared.whitening.start(self.seed));
         let solution = match self.method {
             Method::Auto if components <= FEW => {
                 // With too few channels, a learned density gains by lumping sparse sources into one
                 // output with a quiet baseline: a foetal heart with part of the mother's.
                 let fastica = solver(None, 1e-4);
                 let plain = Solver { max_iterations: fastica.max_iterations.min(100), ..fastica }
-                    .solve(problem, None)?;
+                    .solve(problem, start())?;
                 crowded = plain.converged && problem.is_crowded(&plain.w);
                 if crowded {
                     plain
                 } else {
-                    solver(Some(Density::Learned), 2e-4).solve(problem, Some(plain.w))?
+                    solver(Some(Density::Learned), 2e-4).solve(problem, plain.w)?
                 }
             }
-            Method::Auto => solver(Some(Density::Learned), 2e-4).solve(problem, None)?,
-            Method::Picard => solver(Some(Density::Extended), 5e-4).solve(problem, None)?,
-            Method::FastIca => solver(None, 1e-4).solve(problem, None)?,
+            Method::Auto => solver(Some(Density::Learned), 2e-4).solve(problem, start())?,
+            Method::Picard => solver(Some(Density::Extended), 5e-4).solve(problem, start())?,
+            Method::FastIca => solver(None, 1e-4).solve(problem, start())?,
             Method::Iva => {
                 return Err(Error::Parameter("iva has no unmixing matrix; use IVA for it".into()));
             }
@@ -223,8 +223,7 @@ fn has_separated(problem: Problem, w: &Array2<f64>) -> Result<bool> {
         seed: 0,
         progress: Progress::SILENT,
     };
-    Ok(correlations.iter().all(|r| r.abs() < 0.15)
-        && step.solve(problem, Some(w.clone()))?.converged)
+    Ok(correlations.iter().all(|r| r.abs() < 0.15) && step.solve(problem, w.clone())?.converged)
 }
 
 /// The rows of `w`, strongest first and signed by their largest weight, with their shares of

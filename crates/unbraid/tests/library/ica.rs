@@ -145,6 +145,10 @@ fn rank_is_found_after_any_rounding() {
     let mut filtered = referenced.mapv(roundings[4]);
     zero_phase(filtered.view_mut(), Band::above(1.0), 128.0).unwrap();
     assert_eq!(fit(&filtered).diagnostics.rank, 11);
+    let on_grid = data.mapv(|x| (x * 8.0).round());
+    let saved_again =
+        (&on_grid - &on_grid.mean_axis(Axis(1)).unwrap().insert_axis(Axis(1))).round();
+    assert_eq!(fit(&saved_again).diagnostics.rank, 11);
     let refusal = Ica { components: Some(12), ..Ica::default() }
         .fit(referenced.view(), Progress::SILENT)
         .unwrap_err();
@@ -329,6 +333,8 @@ fn blinks_are_found_however_rare_and_nothing_else_is() {
         let unmixing = fit(&data);
         let found = blinks(&unmixing, data.view(), 128.0, &labels).unwrap();
         assert_eq!((found.len(), unmixing.diagnostics.left_out.len()), (expected, 0), "{times:?}");
+        let leads = ["I", "II", "V1", "V2", "V3", "V4", "aVF", "ECG"].map(String::from);
+        assert_eq!(blinks(&unmixing, data.view(), 128.0, &leads).unwrap(), []);
         if expected > 0 {
             let left = unmixing.remove(data.view(), &found).unwrap() - &brain;
             assert!(left.column(0).std(0.0) < 2.0);

@@ -165,10 +165,10 @@ impl Track {
         let start = earlier.clone().filter(|earlier| earlier.nrows() == count);
         let solved = match start {
             Some(start) if problem.is_blurred(&start) => {
-                Solver { max_iterations: 3 * ITERATIONS, ..solver }.solve(problem, Some(start))
+                Solver { max_iterations: 3 * ITERATIONS, ..solver }.solve(problem, start)
             }
             Some(start) if established => solver.polish(problem, start),
-            start => solver.solve(problem, start),
+            start => solver.solve(problem, start.unwrap_or_else(|| prepared.whitening.start(seed))),
         };
         let mut w = solved.ok()?.w;
         normalize_rows(&mut w);

@@ -2,10 +2,15 @@
 
 use ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis, s};
 
+use rand::RngExt;
+use rand_distr::StandardNormal;
+
 use super::selection::probe;
 use crate::kernel::Sample;
 use crate::kernel::linalg::{eigen, multiply};
+use crate::random::seeded;
 use crate::separate::blocks::Blocks;
+use crate::separate::solve::normalize_rows;
 
 /// Below this eigenvalue, a correlation matrix summed in f32 needs a second look.
 const TRUSTED: f64 = 3e-3;
@@ -13,6 +18,9 @@ const TRUSTED: f64 = 3e-3;
 const STORAGE_NOISE: f64 = 3e-13;
 /// A direction is real if it holds this many times the rounding noise along it.
 const ABOVE_NOISE: f64 = 3.0;
+
+/// The fewest channels whose sum is not faint by chance.
+const MANY: usize = 6;
 
 /// Principal components of the working copy, strongest first, scaled to unit variance.
 #[derive(Debug, Clone)]
@@ -34,21 +42,29 @@ impl Whitening {
         // Correlations, so that a channel's unit does not matter.
         let weight = spread.mapv(|spread| if spread > 1e-10 { spread.recip() } else { 0.0 });
         let (mut values, mut vectors) = eigen(&(covariance * &weight * column(&weight)));
+        let physical =
+            |(spread, &scale): (&f64, &f64)| if scale > 0.0 { spread / scale } else { 0.0 };
+        let physical: Array1<f64> = spread.iter().zip(scale).map(physical).collect();
+        // The sum of the channels, in the basis of the eigenvectors.
+        let sum = |vectors: &Array2<f64>| physical.dot(vectors) / physical.dot(&physical).sqrt();
         let mut noise = Array1::from_elem(scale.len(), STORAGE_NOISE);
-        if values[scale.len() - 1] < TRUSTED {
+        if values[scale.len() - 1] < TRUSTED || sum(&vectors).pow2().dot(&values) < 0.1 {
             // Roughly whitened, the faint directions are as strong as the rest and f32 can see them.
             let root = values.mapv(|value| value.max(1e-6).sqrt());
             let rough = &vectors.t() * &weight / column(&root);
-            let (refined, rotation) =
-                eigen(&(blocks.through(Some(&rough)).covariance() * &root * column(&root)));
+            let mut closer = blocks.through(Some(&rough)).covariance() * &root * column(&root);
+            let (rounding, sum) = (Array1::from(rounding()), sum(&vectors));
+            // An average reference saved on its original grid has the same rounding error in
+            // every channel, which adds up in their sum.
+            let coherent = rounding.sqrt().sum().powi(2) / physical.dot(&physical);
+            if scale.len() >= MANY && sum.dot(&closer.dot(&sum)) < 1.5 * coherent {
+                let without = Array2::eye(scale.len()) - &column(&sum) * &sum;
+                closer = multiply(&multiply(&without, &closer), &without);
+            }
+            let (refined, rotation) = eigen(&closer);
             (values, vectors) = (refined, multiply(&vectors, &rotation));
-            noise += &(Array1::from(rounding()) * (&weight * &ArrayView1::from(scale)).pow2());
+            noise += &(rounding * (&weight * &ArrayView1::from(scale)).pow2());
         }
-        let physical: Array1<f64> = spread
-            .iter()
-            .zip(scale)
-            .map(|(spread, &scale)| if scale > 0.0 { spread / scale } else { 0.0 })
-            .collect();
         let real = |&k: &usize| {
             let vector = vectors.column(k);
             let faint = k > 0 && values[k] < 1e-3_f64.min(0.1 * values[k - 1]);
@@ -63,6 +79,22 @@ impl Whitening {
             inverse: &vectors * &root * column(&spread),
             spread,
         }
+    }
+
+    /// A random start for a solver. It is drawn among the channels and not among the principal
+    /// components, whose order and signs change with the slightest change of the data.
+    pub fn start(&self, seed: u64) -> Array2<f64> {
+        let mut directions =
+            &self.inverse.t() / &self.spread.mapv(|spread| spread.max(f64::MIN_POSITIVE));
+        normalize_rows(&mut directions);
+        let mut random = seeded(seed, 1);
+        // Real data in many channels has many optima, and starting near the channels themselves leads
+        // to much the same one every time. A few channels can be mixed so evenly that this is a saddle.
+        let near = if self.rank() > 8 { 100.0 } else { 0.0 };
+        let drawn = Array2::from_shape_fn(directions.dim(), |(i, j)| {
+            random.sample::<f64, _>(StandardNormal) + if i == j { near } else { 0.0 }
+        });
+        multiply(&drawn, &directions.t())
     }
 
     pub fn rank(&self) -> usize {
@@ -87,7 +119,7 @@ pub fn column(vector: &Array1<f64>) -> ArrayView2<'_, f64> {
 /// Whether a direction is the mean of many channels, which an average reference empties. Filtering
 /// after rounding hides the rounding step, but not this.
 fn is_average(direction: ArrayView1<f64>, spread: &Array1<f64>) -> bool {
-    direction.len() >= 6 && direction.dot(spread).abs() > 0.95 * spread.dot(spread).sqrt()
+    direction.len() >= MANY && direction.dot(spread).abs() > 0.95 * spread.dot(spread).sqrt()
 }
 
 /// The variance that rounding to whole steps has added to each channel: zero where the values

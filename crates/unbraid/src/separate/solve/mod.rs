@@ -6,8 +6,6 @@ pub mod newton;
 pub mod spline;
 
 use ndarray::Array2;
-use rand::RngExt;
-use rand_distr::StandardNormal;
 
 use super::blocks::{Blocks, Pass};
 use crate::kernel::linalg::{eigen, multiply};
@@ -81,14 +79,11 @@ pub struct Solution {
 }
 
 impl Solver<'_> {
-    /// Solves from `start`, or else from a random rotation.
-    pub fn solve(self, problem: Problem, start: Option<Array2<f64>>) -> Result<Solution> {
-        let (count, mut random) = (problem.whitening.nrows(), seeded(self.seed, 0));
-        let w = start.unwrap_or_else(|| {
-            Array2::from_shape_simple_fn((count, count), || random.sample(StandardNormal))
-        });
+    /// Solves from the rotation nearest to `start`.
+    pub fn solve(self, problem: Problem, start: Array2<f64>) -> Result<Solution> {
+        let (count, mut random) = (start.nrows(), seeded(self.seed, 0));
         let mut solution =
-            Solution { w: nearest_rotation(&w), history: Vec::new(), converged: count == 1 };
+            Solution { w: nearest_rotation(&start), history: Vec::new(), converged: count == 1 };
         if count > 1 {
             self.refine(problem, &mut solution, &mut random)?;
         }
