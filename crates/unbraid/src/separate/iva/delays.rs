@@ -17,6 +17,8 @@ const RUN: usize = 4;
 /// The least mean size and certainty of a [`Lead`] that count as a delay. Chance gives 0 and 1.
 const SIZE: f32 = 0.001;
 const CERTAINTY: f32 = 1.6;
+/// The least mean agreement that counts as one. Chance gives 0, and the most is 1.
+const AGREEMENT: f32 = 0.3;
 
 /// Whether sources reach the channels of (samples, channels) with delays or echoes, as in a room.
 /// If so they need [`Iva`](super::Iva), and instantaneous ICA does harm.
@@ -42,7 +44,9 @@ pub fn has_delays<T: Sample>(data: ArrayView2<T>, rate: Option<f64>) -> bool {
             leads.iter().map(|lead| lead.amplitude.min(cap) * term(lead)).sum()
         };
         let weight = sum(|_| 1.0);
-        sum(|lead| lead.size) > SIZE * weight && sum(|lead| lead.certainty) > CERTAINTY * weight
+        let steady = sum(|lead| lead.size) > SIZE * weight
+            && sum(|lead| lead.certainty) > CERTAINTY * weight;
+        steady || sum(|lead| lead.agreement) > AGREEMENT * weight
     })
 }
 
@@ -53,18 +57,25 @@ struct Lead {
     size: f32,
     /// The same square against its value under chance, held low so that a few tones cannot decide.
     certainty: f32,
+    /// How the lead correlates with that half a band away. Like talkers on opposite sides lead by
+    /// turns, which cancels over time, but they do so at all frequencies together.
+    agreement: f32,
 }
 
 fn leads(first: &[Bins], second: &[Bins]) -> [Lead; LINE] {
     let power = (correlate(first, first, None) + correlate(second, second, None)).re;
     let (mut sum, mut squares, mut swing) = ([0.0; LINE], [0.0; LINE], [0.0; LINE]);
+    let mut together = [0.0; LINE];
     for (x, y) in first.chunks(RUN).zip(second.chunks(RUN)) {
         let (cross, both) = (correlate(x, y, None), correlate(x, x, None) + correlate(y, y, None));
+        let mut sines = [0.0; LINE];
         for n in 0..LINE {
             swing[n] += (both.re[n] - power[n]).abs();
             let sine = 2.0 * cross.im[n] / (both.re[n] + 0.01 * power[n] + 1e-20);
             (sum[n], squares[n]) = (sum[n] + sine, squares[n] + sine * sine);
+            sines[n] = sine;
         }
+        (0..LINE).for_each(|n| together[n] += sines[n] * sines[n ^ (LINE / 2)]);
     }
     // A steady tone is no evidence: two sources at its frequency look just like one with a delay.
     let runs = first.len().div_ceil(RUN) as f32;
@@ -73,6 +84,8 @@ fn leads(first: &[Bins], second: &[Bins]) -> [Lead; LINE] {
         amplitude: power[n].sqrt(),
         size: (sum[n] * sum[n] - squares[n]) / (runs * runs),
         certainty: varies(n) * (sum[n] * sum[n] / (squares[n] + 1e-20)).min(5.0),
+        agreement: varies(n) * varies(n ^ (LINE / 2)) * together[n]
+            / (squares[n].max(squares[n ^ (LINE / 2)]) + 1e-3 * runs),
     })
 }
 
