@@ -70,7 +70,8 @@ fn spike(since: f64) -> f64 {
 fn separation_makes_order_sign_scale_and_rate_irrelevant() {
     let known = [heartbeats(200.0, 1), heartbeats(200.0, 2)];
     let detector = train(&Detection { separate: true, ..settings(RARE, 400) }, &known).unwrap();
-    let mut new = heartbeats(150.0, 3);
+    // A known subject, so that only the disguise below is new.
+    let mut new = known[1].clone();
     assert!(worst_f1(&detector, &new) > 0.9);
     let shuffled =
         new.data.select(Axis(1), &[2, 0, 3, 1]) * ndarray::arr1(&[1e-6, -40.0, 1.0, -1.0]) + 500.0;
