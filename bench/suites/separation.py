@@ -82,8 +82,11 @@ def compare(bench: Bench, mixture: Mixture) -> None:
 
 
 def kernels(bench: Bench) -> None:
-    """Whole fits held to a number of passes, of which only the two products are counted."""
-    x, passes = both_tails(128, 200_000).x, 40
+    """Whole fits held to a number of passes, of which only the two products are counted.
+
+    A longer input would be thinned first, and some of its passes would be short ones.
+    """
+    x, passes = both_tails(128, 130_000).x, 40
     settings = {"iterations": passes, "tolerance": 1e-300}
     peak = bench.rust("machine/peak").value["flops"]
     one, two = (
@@ -91,7 +94,7 @@ def kernels(bench: Bench) -> None:
         for threads in (1, 2)
     )
     flops = 4 * x.size * x.shape[1] * one.value["iterations"] / one.seconds
-    given, share = "128 × 200,000", f"{flops / peak:.0%} of {peak / 1e9:.0f} GFLOP/s"
+    given, share = "128 × 130,000", f"{flops / peak:.0%} of {peak / 1e9:.0f} GFLOP/s"
     bench.row(f"{passes} passes, one thread", given, [one], quality=lambda _: share)
     bench.row(f"{passes} passes, two threads", given, [two], [replace(one, name="one thread")])
 
