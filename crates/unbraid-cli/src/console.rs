@@ -1,13 +1,15 @@
 //! Results go to standard output; progress, notes and errors to standard error.
 
 use std::fmt::Display;
-use std::io::{ErrorKind, IsTerminal, Write};
+use std::io::{IsTerminal, Write};
 use std::ops::ControlFlow;
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
 use unbraid::{Progress, Step};
+
+use crate::pipe::is_closed;
 
 /// Work that ends sooner than this shows no progress.
 const QUIET: Duration = Duration::from_millis(500);
@@ -26,10 +28,7 @@ impl Console {
     /// Prints a command's result: `text` for people, or `json` under `--json`.
     pub fn result(&self, text: impl Display, json: &impl serde::Serialize) -> anyhow::Result<()> {
         let text = if self.json { serde_json::to_string_pretty(json)? } else { text.to_string() };
-        match writeln!(std::io::stdout(), "{}", text.trim_end()) {
-            Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
-            _ => Ok(()),
-        }
+        is_closed(writeln!(std::io::stdout(), "{}", text.trim_end())).map(drop)
     }
 
     pub fn is_json(&self) -> bool {

@@ -8,7 +8,7 @@ use unbraid::learn::Labels;
 use unbraid::{Column, Table, Values};
 use unbraid_io::Outputs;
 
-use super::learning::report::aligned;
+use super::learning::report::class_counts;
 use super::learning::{Dataset, load_classifier};
 use crate::console::Console;
 
@@ -49,15 +49,10 @@ impl Predict {
 
         let (examples, counts, output) =
             (labels.indices().len(), labels.counts(), self.output.display());
-        let mut rows = vec![vec!["class".to_owned(), "predicted".to_owned()]];
-        rows.extend(
-            labels
-                .names()
-                .iter()
-                .zip(&counts)
-                .map(|(name, count)| vec![name.clone(), count.to_string()]),
-        );
         let json = json!({ "output": output.to_string(), "examples": examples, "classes": labels.names(), "counts": counts });
-        console.result(format!("{}\nWrote {output}", aligned(&rows)), &json)
+        console.result(
+            format!("{}\nWrote {output}", class_counts(labels.names(), &counts, "predicted")),
+            &json,
+        )
     }
 }

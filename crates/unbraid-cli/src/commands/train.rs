@@ -7,7 +7,7 @@ use serde_json::json;
 use unbraid_io::{Model, Outputs};
 
 use super::events::Events;
-use super::learning::report::aligned;
+use super::learning::report::class_counts;
 use super::learning::{Columns, Dataset, Options};
 use crate::console::Console;
 
@@ -45,17 +45,9 @@ impl Train {
 
         let (examples, counts, output) =
             (labels.indices().len(), labels.counts(), self.output.display());
-        let mut rows = vec![vec!["class".to_owned(), "examples".to_owned()]];
-        rows.extend(
-            labels
-                .names()
-                .iter()
-                .zip(&counts)
-                .map(|(name, count)| vec![name.clone(), count.to_string()]),
-        );
         let text = format!(
             "{}\nTrained {} in {} epochs, and saved {output}",
-            aligned(&rows),
+            class_counts(labels.names(), &counts, "examples"),
             fit.model,
             fit.epochs
         );

@@ -22,6 +22,15 @@ fn cells(class: &ClassScores) -> Vec<String> {
     [class.name.clone(), class.examples.to_string()].into_iter().chain(shares).collect()
 }
 
+/// A line for each class with its count, under this heading.
+pub fn class_counts(names: &[String], counts: &[usize], heading: &str) -> String {
+    let mut rows = vec![vec!["class".to_owned(), heading.to_owned()]];
+    rows.extend(
+        names.iter().zip(counts).map(|(name, count)| vec![name.clone(), count.to_string()]),
+    );
+    aligned(&rows)
+}
+
 /// Rows as lines of text, the first column flush left and the others flush right.
 pub fn aligned(rows: &[Vec<String>]) -> String {
     let width =
