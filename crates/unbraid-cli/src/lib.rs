@@ -2,6 +2,9 @@
 
 mod commands;
 mod console;
+mod data;
+mod models;
+mod options;
 mod pipe;
 pub mod report;
 

@@ -3,8 +3,7 @@
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
-use unbraid::Recording;
-use unbraid_cli::report::{Separated, separation};
+use unbraid_cli::report::{Subject, separation};
 use unbraid_io::Outputs;
 
 use crate::error::Result;
@@ -22,27 +21,13 @@ pub fn report(
     fitted_here: bool,
 ) -> Result<()> {
     let (Separator(model), recording) = (separator, recording.copied()?);
-    let page = settings.pass(usize::MAX, || {
-        let separated = model.apply(&recording)?;
-        let channels = separated.columns.iter().map(|&column| recording.channels[column].clone());
-        let filtered = Recording {
-            data: separated.mixtures.into_owned(),
-            rate: recording.rate,
-            channels: channels.collect(),
-            annotations: Vec::new(),
-        };
-        Ok(separation(&Separated {
-            name,
-            method: &model.method().to_string(),
-            mixtures: &filtered,
-            columns: &Vec::from_iter(0..model.channels()),
-            sources: separated.sources.data.view(),
-            unmixing: model.unmixing(),
-            fitted_here,
-            notes: model.unmixing().map_or(&[], |unmixing| &unmixing.diagnostics.notes),
-        }))
-    })?;
     let mut outputs = Outputs::default();
+    outputs.reserve(&path)?;
+    let page = settings.pass(usize::MAX, || {
+        let (recording, separated) = (&recording, &model.apply(&recording)?);
+        let notes = model.unmixing().map_or(&[][..], |unmixing| &unmixing.diagnostics.notes);
+        Ok(separation(&Subject { name, recording, separated, fitted_here, notes }))
+    })?;
     outputs.write_bytes(path, page.render())?;
     Ok(outputs.commit().map(drop)?)
 }

@@ -1,20 +1,26 @@
 //! `unbraid clean`.
 
+use std::num::ParseIntError;
+use std::path::PathBuf;
+
 use anyhow::{Context, Result};
 use serde_json::json;
 use unbraid::separate::{Removal, Separator};
 use unbraid_io::Model;
 
-use super::separating::Options;
 use crate::console::Console;
+use crate::options::separation::Options;
 use crate::report;
 
-/// Write a recording without some of its components
+/// Write a recording without its blinks, or without other components
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("what").args(["remove", "like", "blinks"]).required(true).multiple(true))]
 pub struct Clean {
+    /// Where to write the cleaned recording: .edf, .bdf, .wav, .npy, .csv or .tsv
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
     /// Remove these components, numbered from 0 as in the report of `separate`
-    #[arg(long, value_delimiter = ',', value_name = "0,3")]
+    #[arg(long, value_delimiter = ',', value_name = "0,3", value_parser = component)]
     remove: Vec<usize>,
     /// Remove the components most like this channel, such as an EOG or ECG lead
     #[arg(long, value_delimiter = ',', value_name = "CHANNEL")]
@@ -26,10 +32,16 @@ pub struct Clean {
     options: Options,
 }
 
+/// A component's number, or its name in the output of `separate`.
+fn component(name: &str) -> Result<usize, ParseIntError> {
+    name.trim().to_lowercase().trim_start_matches("ic").parse()
+}
+
 impl Clean {
     pub fn run(self, console: &Console) -> Result<()> {
-        let Self { remove: components, like, blinks, options } = self;
+        let Self { output, remove: components, like, blinks, options } = self;
         let (mut reader, mut outputs) = options.open()?;
+        outputs.reserve_recording(&output, reader.head().rate)?;
         let (saved, recording) = (options.saved()?, reader.read_all()?);
         recording.columns(&like).with_context(|| options.name())?;
         let separator = match saved {
@@ -41,12 +53,12 @@ impl Clean {
         let (cleaned, removed) = separator
             .clean(&recording, &Removal { components, like, blinks })
             .with_context(|| options.name())?;
-        outputs.write_like(&options.output, &cleaned, &reader)?;
+        outputs.write_like(&output, &cleaned, &reader)?;
         let mut notes = [reader.notes(), &options.notes(&separator, &recording)].concat();
         if options.report.is_some() {
             let separated = Separator { band: None, ..separator.clone() }.apply(&recording)?;
-            options.write_report(&mut outputs, (&recording, &separated), &notes, |separated| {
-                report::cleaning(separated, &cleaned, &removed)
+            options.write_report(&mut outputs, (&recording, &separated), &notes, |subject| {
+                report::cleaning(subject, &cleaned, &removed)
             })?;
         }
         if let Some(path) = &options.save_model {
@@ -55,7 +67,8 @@ impl Clean {
         notes.extend(outputs.commit()?);
         notes.iter().for_each(|note| console.note(note));
 
-        let (files, mut json) = options.summary(&separator, recording.data.nrows(), &notes);
+        let (files, mut json) =
+            options.summary(Some(&output), &separator, recording.data.nrows(), &notes);
         json["removed"] = json!(removed);
         let numbers: Vec<String> = removed.iter().map(usize::to_string).collect();
         let outcome = match removed[..] {

@@ -8,12 +8,12 @@ use serde_json::json;
 use unbraid::Recording;
 use unbraid::detect::{Annotated, Detection, Score, signals};
 use unbraid::separate::signals::{Mixture, RATE};
-use unbraid::separate::{Ica, metrics};
+use unbraid::separate::{Separation, metrics};
 use unbraid_io::Outputs;
 
-use super::events::report::{Judged, figures};
 use crate::console::Console;
-use crate::report::{self, Page};
+use crate::report::events::{Judged, figures};
+use crate::report::{self, Page, Subject};
 
 const SAMPLES: usize = 24_000;
 /// The made-up subjects that the detector is trained on, and the seconds of each recording.
@@ -36,22 +36,17 @@ impl Demo {
         let mut outputs = Outputs::default();
         outputs.reserve(&self.report)?;
         let mixture = Mixture::of_the_paper(SAMPLES, self.seed);
+        let recording = &Recording::new(mixture.channels.clone(), Some(RATE));
         let started = Instant::now();
-        let unmixing =
-            console.watch(|progress| Ica::default().fit(mixture.channels.view(), progress))?;
+        let separated =
+            &console.watch(|progress| Separation::default().run(recording, progress))?;
         let seconds = started.elapsed().as_secs_f64();
+        let unmixing = separated.separator.unmixing().expect("only sound is taken for a room");
         let (before, after) =
             (metrics::cross_talk(&mixture.mixing), mixture.cross_talk(&unmixing.matrix));
-        let mut page = report::separation(&report::Separated {
-            name: "eight built-in signals",
-            method: "auto",
-            sources: unmixing.sources(mixture.channels.view())?.view(),
-            mixtures: &Recording::new(mixture.channels, Some(RATE)),
-            columns: &Vec::from_iter(0..8),
-            unmixing: Some(&unmixing),
-            fitted_here: true,
-            notes: &unmixing.diagnostics.notes,
-        });
+        let (name, notes) = ("eight built-in signals", &unmixing.diagnostics.notes);
+        let mut page =
+            report::separation(&Subject { name, recording, separated, fitted_here: true, notes });
         let (score, training) = self.detect(&mut page, console)?;
         outputs.write_bytes(&self.report, page.render())?;
         outputs.commit()?;
@@ -95,7 +90,7 @@ impl Demo {
             signals::RARE
         ));
         let (method, recordings) =
-            ("On a new subject", &[Annotated { name: "new", recording: &new }]);
+            ("On a new subject", &[Annotated { name: "New subject", recording: &new }]);
         Judged { method, recordings, outcomes: &outcomes, notes: &[] }.add_to(page);
         Ok((outcomes[0][0].score(), seconds))
     }

@@ -3,14 +3,15 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use ndarray::Array2;
 use serde_json::json;
 use unbraid::detect::{Detector, Event};
 use unbraid::{Channel, Column, Recording, Role, Table, Values};
-use unbraid_io::{FrameFormat, Model, Outputs, Reader};
+use unbraid_io::{FrameFormat, Outputs, Reader};
 
 use crate::console::Console;
+use crate::models;
 use crate::pipe::{Frames, is_closed};
 
 /// Values read from a file at once.
@@ -29,7 +30,7 @@ pub struct Detect {
     /// The least score to report; lower finds more, with more false alarms
     #[arg(long, default_value_t = 0.5, value_name = "SCORE")]
     threshold: f64,
-    /// Samples per second, for standard input and for files that do not give it
+    /// The sampling rate of standard input, or in place of the file's
     #[arg(long, value_name = "HZ", required_if_eq("input", "-"))]
     rate: Option<f64>,
     /// Values in each frame of standard input [default: the model's channels]
@@ -38,8 +39,6 @@ pub struct Detect {
     /// How the frames of standard input are written: f32le, s16le or csv [default: f32le]
     #[arg(long)]
     format: Option<FrameFormat>,
-    #[arg(from_global)]
-    json: bool,
 }
 
 enum Source {
@@ -49,14 +48,11 @@ enum Source {
 
 impl Detect {
     pub fn run(self, console: &Console) -> Result<()> {
-        let detector = match unbraid_io::load(&self.model)? {
-            Model::Detector(detector) => detector.with_threshold(self.threshold)?,
-            other => bail!(
-                "{} holds a {}, not a detector; make one with `unbraid train --event NAME`",
-                self.model.display(),
-                other.kind()
-            ),
-        };
+        models::refuse_among(
+            std::slice::from_ref(&self.input),
+            "the model comes first, then the recording",
+        )?;
+        let detector = models::detector(&self.model)?.with_threshold(self.threshold)?;
         let mut outputs = Outputs::protecting([&self.model]);
         let (mut source, head, name) = self.open(&detector, &mut outputs)?;
         self.output.iter().try_for_each(|path| outputs.reserve_table(path))?;
@@ -66,14 +62,14 @@ impl Detect {
 
         // A live stream has no end to wait for, so under --json it gives a line for each event.
         let is_live = matches!(source, Source::Live(_));
-        let prints = self.output.is_none() && (is_live || !self.json);
+        let prints = self.output.is_none() && (is_live || !console.is_json());
         let (mut kept, mut samples, mut is_first) = (Vec::new(), 0, true);
         let mut take = |events: Vec<Event>| -> Result<bool> {
             if !prints {
                 kept.extend(events);
                 return Ok(true);
             }
-            let text = if self.json {
+            let text = if console.is_json() {
                 events.iter().map(|event| format!("{}\n", json!(event))).collect()
             } else {
                 unbraid_io::table_as_csv(&table(&detector, &events), std::mem::take(&mut is_first))?

@@ -5,14 +5,11 @@ mod convert;
 mod demo;
 mod detect;
 mod evaluate;
-mod events;
 mod features;
 mod info;
-mod learning;
 mod predict;
 mod reproduce;
 mod separate;
-mod separating;
 mod stream;
 mod train;
 

@@ -8,8 +8,9 @@ use unbraid::dsp::Band;
 use unbraid::separate::{Method, Online, OnlineSettings, Stream};
 use unbraid_io::{FrameFormat, FrameWriter, Model, Outputs};
 
-use super::separating::{method, resumed};
 use crate::console::Console;
+use crate::models::resumed;
+use crate::options::separation::method;
 use crate::pipe::{Frames, is_closed};
 
 /// Sources have unit variance; this leaves 24 dB for their peaks in 16 bits.

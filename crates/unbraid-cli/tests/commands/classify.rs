@@ -5,6 +5,7 @@ use std::fmt::Write;
 use ndarray::Array2;
 use serde_json::{Value, json};
 use unbraid::Recording;
+use unbraid::features::{Framing, Lpcc};
 
 use crate::{Folder, real_data};
 
@@ -54,6 +55,7 @@ fn a_table_is_learned_tested_and_predicted() {
     folder.file("new.csv", "Ward;level\neast;6,2\nnorth;-0,3\n");
     folder.json("predict model new.csv -o out.csv");
     assert_eq!(column(&folder, "out.csv", 0), ["label", "<sick>", "well"]);
+    assert_eq!(folder.run("predict model new.csv").out, folder.text("out.csv"));
     let shares = column(&folder, "out.csv", 1);
     assert!(shares[0] == "p_<sick>" && shares[1].parse::<f64>().unwrap() > 0.9);
 }
@@ -93,6 +95,9 @@ fn bad_input_is_named_and_nothing_is_written() {
         ("evaluate visits.csv --group label", "both the label and the group"),
         ("evaluate other.csv --model model", "knows no class \"cured\""),
         ("predict model one.csv -o p.csv", "lacks: patient, level, ward"),
+        ("predict visits.csv model", "the model comes first"),
+        ("evaluate model visits.csv", "give it as --model"),
+        ("detect model a.wav", "`unbraid predict` applies it"),
         ("predict cut visits.csv -o p.csv", "cut"),
         ("predict model a.wav -o p.csv", "classifies rows of a table"),
         ("features a.wav --frame 9000 -o f.npy", "fewer than one frame"),
@@ -146,6 +151,24 @@ fn features_put_a_tone_in_its_band() {
     assert!(bands.column(13).iter().all(|&level| level > 0.99) && bands[(5, 39)] == 0.0);
     folder.json("features a.wav --kind lpcc --order 2 -o c.csv");
     assert!(folder.text("c.csv").starts_with("time,lpcc1,lpcc2\n"));
+}
+
+#[test]
+fn features_of_a_long_sound_have_no_seams() {
+    let folder = Folder::new();
+    let sound = Array2::from_shape_fn((1_100_000, 1), |(t, _)| ((t * t % 9_973) as f64).sin());
+    unbraid_io::write(folder.path("a.npy"), &Recording::new(sound.clone(), None)).unwrap();
+    for (length, hop, normalise) in [(200, 150, ""), (64, 999, "--normalise")] {
+        folder.json(&format!(
+            "features a.npy --rate 8000 --kind lpcc --frame {length} --hop {hop} {normalise} -o c.npy"
+        ));
+        let lpcc = Lpcc { framing: Framing { length, hop, emphasis: 0.97 }, order: 12 };
+        let mut whole = lpcc.apply(sound.column(0)).unwrap();
+        if !normalise.is_empty() {
+            Lpcc::normalise_range(&mut whole);
+        }
+        assert!(unbraid_io::read(folder.path("c.npy")).unwrap().data == whole.mapv(f64::from));
+    }
 }
 
 fn assert_five_times_fewer_epochs(task: &Value) {

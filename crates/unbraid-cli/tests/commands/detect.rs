@@ -45,6 +45,10 @@ fn a_detector_is_trained_saved_run_and_judged() {
     folder.refuses("detect m spikes.npy --rate 128 -o out.csv", "needs 4 channel(s)");
     folder.refuses("detect m spikes.npy -o out.csv", "--rate");
     folder.refuses("detect m 3.edf --threshold 1 -o out.csv", "between 0 and 1");
+    folder.refuses("detect 3.edf m", "the model comes first");
+    folder.refuses("predict m 3.edf", "`unbraid detect` applies it");
+    folder.refuses("train 1.edf -o new", "--event NAME");
+    assert_eq!(folder.json("evaluate . --model m")["recordings"][2]["f1"], judged["f1"]);
     folder.refuses("train 1.edf --event V -o new", "the annotations are ectopic");
     folder.refuses("train 1.edf --event ectopic -o 1.edf", "1.edf");
     folder.refuses("evaluate 1.edf --event ectopic", "two or more");

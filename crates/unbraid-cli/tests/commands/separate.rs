@@ -4,7 +4,7 @@ use ndarray::{Array1, Array2, ArrayView1, Axis, concatenate, s};
 use unbraid::dsp::{Band, beat_rate, zero_phase};
 use unbraid::separate::metrics::{correlation, si_sdr};
 use unbraid::separate::signals::Mixture;
-use unbraid::{Recording, Role};
+use unbraid::{Annotation, Recording, Role};
 
 use crate::{Folder, real_data};
 
@@ -57,12 +57,36 @@ fn times_and_triggers_are_never_mixed_in() {
         assert!(folder.text("r.html").contains("Component 7"));
     }
     assert_eq!(
-        folder.json("clean in.csv -o clean.csv --remove 0,3")["removed"],
+        folder.json("clean in.csv -o clean.csv --remove 0,IC3")["removed"],
         serde_json::json!([0, 3])
     );
     let cleaned = read(&folder, "clean.csv").data;
     assert_eq!(cleaned.slice(s![.., ..;9]), data.slice(s![.., ..;9]));
     assert_ne!(cleaned.column(1), data.column(1));
+}
+
+#[test]
+fn sources_go_to_one_file_to_a_file_each_or_to_none() {
+    let (folder, data) = with_input();
+    for method in ["auto", "online"] {
+        let line = format!("separate in.csv --method {method}");
+        folder.json(&format!("{line} -o all.csv"));
+        assert_eq!(folder.json(&format!("{line} -o one.csv --split"))["outputs"][7], "one-IC7.csv");
+        let (all, one) = (read(&folder, "all.csv").data, read(&folder, "one-IC7.csv").data);
+        assert!(one == all.slice(s![.., ..;8]) && !folder.path("one.csv").exists(), "{method}");
+        assert!(folder.json(&format!("{line} --save-model m"))["output"].is_null());
+    }
+    assert_eq!(folder.run("separate in.csv").status, Some(2));
+    folder.refuses("separate one-IC0.csv one-IC1.csv -o one.csv --split", "overwrite the input");
+    folder.refuses("separate in.csv -o out.csv --model m --method picard", "leave out --method");
+    folder.refuses("separate m in.csv -o out.csv", "give it as --model");
+
+    let annotations = vec![Annotation { onset: 1.0, duration: 0.0, text: "mark".into() }];
+    let marked = Recording::new(data.slice(s![.., 1..9]).to_owned(), Some(250.0));
+    unbraid_io::write(folder.path("in.edf"), &Recording { annotations, ..marked }).unwrap();
+    assert_eq!(folder.run("separate in.edf -o out.npy").err, "");
+    folder.json("separate in.edf -o out.edf");
+    assert_eq!(read(&folder, "out.edf").annotations.len(), 1);
 }
 
 #[test]

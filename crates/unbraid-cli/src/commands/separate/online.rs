@@ -1,14 +1,15 @@
 //! `unbraid separate --method online`: a block at a time, for files of any length.
 
 use anyhow::{Context, Result, ensure};
-use ndarray::{Array1, Axis};
+use ndarray::{Array1, Array2, Axis};
 use unbraid::Recording;
 use unbraid::separate::{Online, OnlineSettings, Rule, Separated, Separator, Stream};
 use unbraid_io::{Model, Outputs, Reader};
 
-use super::{finish, time_column, timed_head, with_time};
-use crate::commands::separating::{Options, resumed};
+use super::{Separate, Staged};
 use crate::console::Console;
+use crate::models::resumed;
+use crate::options::separation::Options;
 
 /// Frames that are learned from before any is written, so that the start is separated too.
 /// The report shows these.
@@ -16,12 +17,12 @@ const LEAD_IN: usize = 65_536;
 const BLOCK: usize = 8_192;
 
 pub fn run(
-    options: &Options,
+    command: &Separate,
     mut reader: Reader,
     mut outputs: Outputs,
     console: &Console,
 ) -> Result<()> {
-    let head = reader.head().clone();
+    let (options, head) = (&command.options, reader.head().clone());
     let mut stream = start(options, &head).with_context(|| options.name())?;
     let columns = stream.columns(&head).with_context(|| options.name())?;
     let lead_in = Recording {
@@ -45,14 +46,14 @@ pub fn run(
         ..stream.sources_head(&head)
     };
 
-    let time = time_column(options, &head);
-    let mut writer = outputs.writer(
-        &options.output,
-        &time.map_or_else(|| stream.sources_head(&head), |time| timed_head(&head, time, &sources)),
-    )?;
-    let mut write = |input: &ndarray::Array2<f64>, sources: &ndarray::Array2<f64>| match time {
-        Some(time) => writer.push(with_time(input.view(), time, sources).view()),
-        None => writer.push(sources.view()),
+    let parts = command.parts(&head, &sources, &mut outputs)?;
+    let writers = parts.iter().map(|part| outputs.writer(&part.path, &part.head));
+    let mut writers = writers.collect::<Result<Vec<_>, _>>()?;
+    let mut write = |input: &Array2<f64>, sources: &Array2<f64>| {
+        let mut each = parts.iter().zip(&mut writers);
+        each.try_for_each(|(part, writer)| {
+            writer.push(part.samples(input.view(), sources.view()).view())
+        })
     };
     write(&lead_in.data, &sources.data)?;
     let mut samples = mixtures.nrows();
@@ -64,7 +65,7 @@ pub fn run(
         }
         Ok(())
     })?;
-    outputs.finish(writer)?;
+    writers.into_iter().try_for_each(|writer| outputs.finish(writer))?;
 
     let mut notes = reader.notes().to_vec();
     if options.report.is_some() && samples > LEAD_IN {
@@ -80,7 +81,7 @@ pub fn run(
     if let Some(path) = &options.save_model {
         outputs.save(path, &Model::Online(stream))?;
     }
-    finish(options, outputs, (&lead_in, &separated), samples, notes, console)
+    command.finish(Staged { outputs, parts, samples, notes }, &lead_in, &separated, console)
 }
 
 fn start(options: &Options, head: &Recording) -> Result<Stream> {

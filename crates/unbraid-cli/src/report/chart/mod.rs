@@ -36,7 +36,7 @@ impl Chart {
 }
 
 /// A generous mean width of a character, in pixels.
-const LETTER: f64 = 7.0;
+const LETTER: f64 = 7.6;
 /// The most characters that a label beside a chart shows.
 const LONGEST_LABEL: usize = 22;
 

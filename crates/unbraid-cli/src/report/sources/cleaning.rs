@@ -8,39 +8,43 @@ use unbraid::dsp::spectrum;
 use unbraid::kernel::parallel;
 
 use super::excerpt::Clock;
-use super::{Separated, picked, sound, variance};
+use super::{Parts, Subject, picked, sound, variance};
 use crate::report::{Axis, Lines, Page};
 
 /// The most channels whose spectra are shown.
 const MOST_SPECTRA: usize = 3;
 
-/// `cleaned` has the columns of `separated.mixtures`, less the `removed` components.
-pub fn cleaning(separated: &Separated, cleaned: &Recording, removed: &[usize]) -> Page {
-    let Separated { mixtures, sources, .. } = *separated;
-    let (clock, mut page) = (Clock::of(mixtures), separated.opening("Cleaning of"));
+/// `cleaned` is the subject's recording, less the `removed` components.
+pub fn cleaning(subject: &Subject, cleaned: &Recording, removed: &[usize]) -> Page {
+    page(&subject.parts(), cleaned, removed)
+}
+
+pub(super) fn page(parts: &Parts, cleaned: &Recording, removed: &[usize]) -> Page {
+    let Parts { mixtures, sources, .. } = *parts;
+    let (clock, mut page) = (Clock::of(mixtures), parts.opening("Cleaning of"));
     let numbers: Vec<String> = removed.iter().map(usize::to_string).collect();
     page.text(match removed {
         [] => "No component was removed, so the recording is unchanged.".into(),
         [only] => format!("Component {only} was removed."),
         _ => format!("Components {} were removed.", numbers.join(", ")),
     });
-    let scalp = separated.scalp();
-    let components = separated.components().into_iter().enumerate();
+    let scalp = parts.scalp();
+    let components = parts.components().into_iter().enumerate();
     let (gone, kept): (Vec<_>, Vec<_>) = components.partition(|(n, _)| removed.contains(n));
     if let Some(&first) = removed.first() {
         page.heading("Removed components");
-        separated.cards(&mut page, scalp.as_ref(), gone);
-        comparison(&mut page, separated, cleaned, clock.detail(sources.column(first)));
+        parts.cards(&mut page, scalp.as_ref(), gone);
+        comparison(&mut page, parts, cleaned, clock.detail(sources.column(first)));
     }
     page.heading("Kept components");
-    separated.cards(&mut page, scalp.as_ref(), kept);
+    parts.cards(&mut page, scalp.as_ref(), kept);
     page
 }
 
 /// The channels before and after cleaning: the most changed ones whole, and all in `detail`.
-fn comparison(page: &mut Page, separated: &Separated, cleaned: &Recording, detail: Range<usize>) {
-    let (mixtures, clock) = (separated.mixtures, Clock::of(separated.mixtures));
-    let mut changes = parallel::map(separated.columns, |&column| {
+fn comparison(page: &mut Page, parts: &Parts, cleaned: &Recording, detail: Range<usize>) {
+    let (mixtures, clock) = (parts.mixtures, Clock::of(parts.mixtures));
+    let mut changes = parallel::map(parts.columns, |&column| {
         let (before, after) = (mixtures.data.column(column), cleaned.data.column(column));
         (
             variance(before.iter().zip(after).map(|(a, b)| a - b))
@@ -53,7 +57,7 @@ fn comparison(page: &mut Page, separated: &Separated, cleaned: &Recording, detai
     let most: Vec<usize> = changes.iter().take(MOST_SPECTRA).map(|change| change.1).collect();
     let overlay = |columns: &[usize], samples: Range<usize>| {
         let before = picked(mixtures, columns, samples.clone());
-        Separated { columns, ..*separated }
+        Parts { columns, ..*parts }
             .channels(cleaned, samples)
             .over(before.view(), ["before", "after"])
     };
@@ -70,7 +74,7 @@ fn comparison(page: &mut Page, separated: &Separated, cleaned: &Recording, detai
     page.heading("Before and after");
     page.figure("The channels that changed most", overlay(&most, 0..mixtures.data.nrows()));
     page.grid(MOST_SPECTRA, spectra);
-    page.figure("Every channel, in detail", overlay(separated.columns, detail));
+    page.figure("Every channel, in detail", overlay(parts.columns, detail));
     if let (Some(rate), true, Some(&column)) = (clock.rate, clock.audio, most.first()) {
         let (before, after) = (mixtures.data.column(column), cleaned.data.column(column));
         sound::listen(page, &[("Before".into(), before), ("After".into(), after)], rate);

@@ -26,8 +26,7 @@ pub(super) struct Component {
     kurtosis: f64,
     beats_per_minute: Option<f64>,
     /// The frequency with the most power.
-    peak: f64,
-    unit: &'static str,
+    peak: String,
     whole: Traces,
     detail: Traces,
     spectrum: Lines,
@@ -49,14 +48,14 @@ impl Component {
         let power = || density.frequencies.iter().copied().zip(&density.power).skip(1);
         let (peak, &most) = power().max_by(|a, b| a.1.total_cmp(b.1)).unwrap_or((f64::NAN, &1.0));
         let decibels = power().map(|(at, power)| (at, (10.0 * (power / most).log10()).max(-DEPTH)));
+        let lower = if density.frequencies.get(1) == Some(&peak) { " or less" } else { "" };
         let axis = clock.frequency_axis();
 
         let detail = clock.detail(source.view());
         Self {
             kurtosis: kurtosis(&source),
             beats_per_minute: beats.map(|beats| beats.per_minute),
-            peak,
-            unit: clock.frequency_unit(),
+            peak: format!("{} {}{lower}", number(peak), clock.frequency_unit()),
             whole: clock.traces(column, ["All"], 0..source.len()).spans("", [clock.span(&detail)]),
             detail: clock.traces(column, ["Zoom"], detail),
             spectrum: Lines::new(axis, Axis::linear("Power (dB)")).line("", decibels).height(170.0),
@@ -67,7 +66,7 @@ impl Component {
         [
             ("Share of variance", Some(percent(share))),
             ("Excess kurtosis", Some(number(self.kurtosis))),
-            ("Most power at", Some(format!("{} {}", number(self.peak), self.unit))),
+            ("Most power at", Some(self.peak.clone())),
             ("Beats a minute", self.beats_per_minute.map(|beats| format!("{beats:.1}"))),
         ]
     }

@@ -3,15 +3,15 @@
 use ndarray::Axis as Dimension;
 use unbraid::separate::{Method, Reason, Unmixing};
 
-use super::Separated;
+use super::Parts;
 use super::excerpt::Clock;
 use crate::report::{Axis, Chart, HeatMap, Lines, Page};
 
 /// Up to this many components, the mixing matrix shares a row with the convergence.
 const NARROW: usize = 10;
 
-pub(super) fn describe(page: &mut Page, separated: &Separated, unmixing: &Unmixing) {
-    let (fit, mixtures) = (&unmixing.diagnostics, separated.mixtures);
+pub(super) fn describe(page: &mut Page, parts: &Parts, unmixing: &Unmixing) {
+    let (fit, mixtures) = (&unmixing.diagnostics, parts.mixtures);
     page.heading("The fit");
     page.facts([
         ("Rank", fit.rank.to_string()),
@@ -24,7 +24,7 @@ pub(super) fn describe(page: &mut Page, separated: &Separated, unmixing: &Unmixi
         unmixing.mixing.map_axis(Dimension(1), |row| row.dot(&row).sqrt().max(f64::MIN_POSITIVE));
     let weights = &unmixing.mixing / &sizes.insert_axis(Dimension(1));
     let matrix = HeatMap::signed(weights.view())
-        .rows("Channel", mixtures.labels(separated.columns))
+        .rows("Channel", mixtures.labels(parts.columns))
         .columns("Component", 0..unmixing.components());
     let measure =
         if fit.method == Method::FastIca { "Largest turn" } else { "Log-likelihood to gain" };
@@ -38,8 +38,8 @@ pub(super) fn describe(page: &mut Page, separated: &Separated, unmixing: &Unmixi
     page.grid(if unmixing.components() <= NARROW { 2 } else { 1 }, figures);
 
     let left_out =
-        |reason| separated.left_out(reason).into_iter().map(|span| Clock::of(mixtures).span(&span));
-    let whole = separated.channels(mixtures, 0..mixtures.data.nrows());
+        |reason| parts.left_out(reason).into_iter().map(|span| Clock::of(mixtures).span(&span));
+    let whole = parts.channels(mixtures, 0..mixtures.data.nrows());
     let whole = whole
         .spans("left out: burst", left_out(Reason::Burst))
         .spans("left out: missing", left_out(Reason::Missing));

@@ -11,7 +11,7 @@ use std::ops::Range;
 use ndarray::{ArrayView2, Axis, CowArray, Ix2, s};
 use unbraid::Recording;
 use unbraid::kernel::parallel;
-use unbraid::separate::{Reason, Unmixing};
+use unbraid::separate::{Method, Reason, Separated, Unmixing};
 
 use super::chart::Scalp;
 use super::html::{Html, html};
@@ -22,30 +22,72 @@ use excerpt::Clock;
 pub use cleaning::cleaning;
 
 /// A recording and what it was separated into.
-pub struct Separated<'a> {
+pub struct Subject<'a, 'r> {
     /// What to call the recording, such as its file's name.
     pub name: &'a str,
-    /// The method that ran.
-    pub method: &'a str,
-    pub mixtures: &'a Recording,
-    /// The columns of `mixtures` that were separated, in the unmixing's order.
-    pub columns: &'a [usize],
-    /// (samples, components).
-    pub sources: ArrayView2<'a, f64>,
-    /// Frequency-domain separation has none.
-    pub unmixing: Option<&'a Unmixing>,
-    /// Whether the fit was to these very mixtures, so that what it left out can be shown on them.
+    /// The recording as it was given.
+    pub recording: &'a Recording,
+    /// Its sources, and what found them.
+    pub separated: &'a Separated<'r>,
+    /// Whether the fit was to this very recording, so that what it left out can be shown on it.
     pub fitted_here: bool,
     /// Everything that the user was told.
     pub notes: &'a [String],
 }
 
-pub fn separation(separated: &Separated) -> Page {
-    let Separated { mixtures, columns, sources, .. } = *separated;
-    let (clock, mut page) = (Clock::of(mixtures), separated.opening("Sources of"));
-    let scalp = separated.scalp();
-    let components = separated.components();
-    separated.overview(&mut page, scalp.as_ref(), &components);
+/// What the pages draw of a [`Subject`].
+struct Parts<'a> {
+    name: &'a str,
+    method: Method,
+    mixtures: &'a Recording,
+    /// The columns of `mixtures` that were separated, in the unmixing's order.
+    columns: &'a [usize],
+    /// (samples, components).
+    sources: ArrayView2<'a, f64>,
+    /// Frequency-domain separation has none.
+    unmixing: Option<&'a Unmixing>,
+    fitted_here: bool,
+    notes: &'a [String],
+}
+
+impl<'a> Subject<'a, '_> {
+    fn parts(&self) -> Parts<'a> {
+        let Self { name, recording, separated, fitted_here, notes } = *self;
+        Parts {
+            name,
+            method: separated.separator.method(),
+            mixtures: recording,
+            columns: &separated.columns,
+            sources: separated.sources.data.view(),
+            unmixing: separated.separator.unmixing(),
+            fitted_here,
+            notes,
+        }
+    }
+}
+
+/// The page on a separation. It shows the channels as the fit saw them, after any filter.
+pub fn separation(subject: &Subject) -> Page {
+    let Subject { recording, separated, .. } = *subject;
+    if separated.separator.band.is_none() {
+        return page(&subject.parts());
+    }
+    let channels = separated.columns.iter().map(|&column| recording.channels[column].clone());
+    let mixtures = &Recording {
+        data: separated.mixtures.to_owned(),
+        rate: recording.rate,
+        channels: channels.collect(),
+        annotations: Vec::new(),
+    };
+    page(&Parts { mixtures, columns: &Vec::from_iter(0..mixtures.data.ncols()), ..subject.parts() })
+}
+
+fn page(parts: &Parts) -> Page {
+    let Parts { mixtures, columns, sources, .. } = *parts;
+    let (clock, mut page) = (Clock::of(mixtures), parts.opening("Sources of"));
+    let scalp = parts.scalp();
+    let components = parts.components();
+    parts.overview(&mut page, scalp.as_ref(), &components);
     if let Some(rate) = clock.rate.filter(|_| clock.audio) {
         let first = (
             format!("Mixture ({})", mixtures.channels[columns[0]].label),
@@ -59,28 +101,28 @@ pub fn separation(separated: &Separated) -> Page {
     }
 
     let detail = if clock.audio { 0..sources.nrows() } else { clock.detail(sources.column(0)) };
-    let before = separated.channels(mixtures, detail.clone());
+    let before = parts.channels(mixtures, detail.clone());
     let after = clock.traces(sources, 0..sources.ncols(), detail);
     page.heading("Mixtures and sources")
         .text("Each trace fills its lane; a number on the right gives that height.");
     page.grid(2, [("Mixtures", before), ("Sources", after)]);
 
     page.heading("Components");
-    if !separated.left_out(Reason::Burst).is_empty() {
+    if !parts.left_out(Reason::Burst).is_empty() {
         page.text("These traces, spectra and figures leave out the bursts that the fit left out.");
     }
-    separated.cards(&mut page, scalp.as_ref(), components.into_iter().enumerate());
-    if let Some(unmixing) = separated.unmixing {
-        fit::describe(&mut page, separated, unmixing);
+    parts.cards(&mut page, scalp.as_ref(), components.into_iter().enumerate());
+    if let Some(unmixing) = parts.unmixing {
+        fit::describe(&mut page, parts, unmixing);
     }
     page
 }
 
-impl Separated<'_> {
+impl Parts<'_> {
     fn opening(&self, title: &str) -> Page {
         let samples = self.sources.nrows();
         let mut facts = vec![
-            ("Method", self.method.to_owned()),
+            ("Method", self.method.to_string()),
             ("Channels", self.columns.len().to_string()),
             ("Components", self.sources.ncols().to_string()),
             ("Samples", samples.to_string()),
@@ -224,9 +266,9 @@ mod tests {
             Diagnostics { variance_share, left_out: vec![burst], ..Diagnostics::default() };
         let (matrix, mean) = (Array2::eye(4), ndarray::Array1::zeros(4));
         let unmixing = Unmixing { mixing: matrix.clone(), matrix, mean, diagnostics };
-        let separated = Separated {
+        let parts = Parts {
             name: "test",
-            method: "auto",
+            method: Method::Auto,
             mixtures: &mixtures,
             columns: &[0, 1, 2, 3],
             sources: mixtures.data.view(),
@@ -234,7 +276,7 @@ mod tests {
             fitted_here: true,
             notes: &[],
         };
-        [separation(&separated).render(), cleaning(&separated, &mixtures, &[1]).render()]
+        [page(&parts).render(), cleaning::page(&parts, &mixtures, &[1]).render()]
     }
 
     #[test]

@@ -4,7 +4,7 @@ use serde::Serialize;
 use unbraid::learn::Check;
 
 use super::trial::{Outcome, STARTS};
-use crate::commands::learning::report::aligned;
+use crate::report::text::aligned;
 use crate::report::{Axis, Lines, Page, number};
 
 const METHODS: [&str; 3] = ["standard", "1: bisector", "2: repeat"];
@@ -133,8 +133,7 @@ pub fn verdicts(comparisons: &[Comparison]) -> Vec<String> {
 
 pub fn text(source: &str, comparisons: &[Comparison]) -> String {
     let table = |comparison: &Comparison| {
-        let rows = [vec![HEADER.map(String::from).to_vec()], comparison.rows()].concat();
-        format!("{}\n{}\n", comparison.title(), aligned(&rows))
+        format!("{}\n{}\n", comparison.title(), aligned(HEADER, comparison.rows()))
     };
     let tables: String = comparisons.iter().map(table).collect();
     format!(

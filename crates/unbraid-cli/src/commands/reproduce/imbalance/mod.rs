@@ -14,8 +14,9 @@ use unbraid::kernel::parallel;
 use unbraid::learn::{Balance, Clip, Data, Kind, Labels};
 use unbraid_io::Outputs;
 
-use crate::commands::learning::{Columns, Dataset};
 use crate::console::Console;
+use crate::data::{Columns, Dataset};
+use crate::report::text::written;
 use findings::{Comparison, Published};
 use trial::{Part, Trial};
 
@@ -197,11 +198,12 @@ impl Imbalance {
             outputs.write_bytes(path, findings::page(source, &comparisons).render())?;
         }
         outputs.commit()?;
-        let json = json!({
+        let mut json = json!({
             "data": source, "synthetic": self.data.is_empty(), "comparisons": comparisons,
             "findings": findings::verdicts(&comparisons),
         });
-        console.result(findings::text(source, &comparisons), &json)
+        let files = written(&[("Report", self.report.as_deref())], &mut json);
+        console.result(format_args!("{}\n\n{files}", findings::text(source, &comparisons)), &json)
     }
 
     /// Trains on examples spread evenly through each class, and tests on the rest.

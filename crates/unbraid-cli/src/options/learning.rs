@@ -17,7 +17,7 @@ pub struct Options {
     /// `paper` is sigmoids, squared error and full batches
     #[arg(long, default_value_t, value_parser = one_of::<Recipe>(Recipe::NAMES))]
     recipe: Recipe,
-    /// Units in each hidden layer, such as 128,64
+    /// Units in each hidden layer, such as 128,64 [default: chosen from the data]
     #[arg(long, value_delimiter = ',', value_name = "N,N")]
     hidden: Option<Vec<usize>>,
     /// The step size [default: chosen by the recipe]

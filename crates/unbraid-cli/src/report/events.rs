@@ -6,8 +6,8 @@ use ndarray::{Axis, s};
 use serde_json::{Value, json};
 use unbraid::detect::{Annotated, Event, Outcome, Score};
 
-use crate::commands::learning::report::aligned;
-use crate::report::{Page, Traces};
+use super::text::{aligned, share};
+use super::{Page, Traces};
 
 /// The most misses, and the most false alarms, that a page draws.
 const MOST_DRAWN: usize = 8;
@@ -25,21 +25,23 @@ pub struct Judged<'a> {
 /// A recording and one of its outcomes.
 type Case<'a> = (&'a Annotated<'a>, &'a Outcome);
 
-pub fn header(names: &[&str]) -> Vec<String> {
-    let measures =
-        ["found", "missed", "false alarms", "sensitivity", "precision", "F1", "false alarms/h"];
-    names.iter().chain(&measures).map(|&name| name.to_owned()).collect()
+const MEASURES: [&str; 7] =
+    ["found", "missed", "false alarms", "sensitivity", "precision", "F1", "false alarms/h"];
+
+fn header<'a>(names: &'a [&str]) -> impl Iterator<Item = &'a str> {
+    names.iter().copied().chain(MEASURES)
 }
 
-pub fn row(names: &[&str], score: &Score) -> Vec<String> {
+fn row(names: &[&str], score: &Score) -> Vec<String> {
     let counts = [score.found, score.missed, score.false_alarms].map(|count| count.to_string());
     let shares = [score.sensitivity(), score.precision(), score.f1()].map(share);
     let hourly = format!("{:.1}", score.false_alarms_per_hour());
     names.iter().map(|&name| name.to_owned()).chain(counts).chain(shares).chain([hourly]).collect()
 }
 
-fn share(value: f64) -> String {
-    if value.is_nan() { "-".into() } else { format!("{value:.3}") }
+/// A line for each kind of event with its score.
+pub fn scores<'a>(kinds: impl Iterator<Item = (&'a str, &'a Score)>) -> String {
+    aligned(header(&["event"]), kinds.map(|(event, score)| row(&[event], score)))
 }
 
 /// `object` with a score's counts and measures added.
@@ -97,11 +99,7 @@ impl Judged<'_> {
     }
 
     pub fn text(&self) -> String {
-        format!(
-            "{}\n\n{}",
-            self.title(),
-            aligned(&[vec![header(&["recording", "event"])], self.rows()].concat())
-        )
+        format!("{}\n\n{}", self.title(), aligned(header(&["recording", "event"]), self.rows()))
     }
 
     pub fn json(&self) -> Value {
@@ -120,7 +118,6 @@ impl Judged<'_> {
         all["events"] =
             self.kinds().map(|(event, score)| figures(&score, json!({ "event": event }))).collect();
         all["recordings"] = self.cases().map(case).collect();
-        all["notes"] = json!(self.notes);
         all
     }
 

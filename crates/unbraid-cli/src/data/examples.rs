@@ -7,12 +7,14 @@ use unbraid::learn::{Clip, Data, Labels, Predictor};
 use unbraid::{Table, Values};
 
 use super::clips;
+use super::recordings::is_biosignal;
+use super::tables::{names, place, read_tables, take};
 
 /// Columns that are taken for the labels when none is named.
 const USUAL_LABELS: [&str; 3] = ["label", "class", "target"];
 
 /// The columns that are not features.
-#[derive(clap::Args, Default)]
+#[derive(clap::Args)]
 #[group(skip)]
 pub struct Columns {
     /// The table's column of classes [default: label, class or target]
@@ -48,6 +50,12 @@ impl Dataset {
         group: Option<&str>,
         model: Option<&Predictor>,
     ) -> Result<(Self, Labels)> {
+        if let (Some(recording), None) = (paths.iter().find(|path| is_biosignal(path)), model) {
+            bail!(
+                "{} is a recording, so name the annotation to detect in it (--event NAME); `unbraid info` lists them",
+                recording.display()
+            );
+        }
         let (title, mut notes) = (title(paths), Vec::new());
         let (mut dataset, labels) = if are_clips(paths)? {
             let named = columns.label.is_some() || group.is_some() || !columns.ignore.is_empty();
@@ -188,70 +196,4 @@ fn are_clips(paths: &[PathBuf]) -> Result<bool> {
         );
     }
     Ok(tables.is_empty())
-}
-
-fn names(table: &Table) -> String {
-    let names: Vec<&str> = table.columns.iter().map(|column| column.name.as_str()).collect();
-    match &names[..] {
-        [first @ .., last] if first.len() > 40 => format!("{}, …, {last}", first[..20].join(", ")),
-        _ => names.join(", "),
-    }
-}
-
-/// The column with this name, or failing that with this name in another letter case.
-fn place(table: &Table, name: &str) -> Option<usize> {
-    let find =
-        |same: &dyn Fn(&str) -> bool| table.columns.iter().position(|column| same(&column.name));
-    find(&|other| other == name)
-        .or_else(|| find(&|other| other.to_lowercase() == name.trim().to_lowercase()))
-}
-
-fn take(table: &mut Table, name: &str) -> Result<Values> {
-    let column = place(table, name)
-        .with_context(|| format!("no column is named {name}; the columns are {}", names(table)))?;
-    let column = table.columns.remove(column);
-    ensure!(
-        table.columns.iter().all(|other| other.name != column.name),
-        "two columns are named {name}; rename one"
-    );
-    Ok(column.values)
-}
-
-/// The rows of all the tables, and the folder of each row's table.
-fn read_tables(paths: &[PathBuf]) -> Result<(Table, Vec<&Path>)> {
-    let (mut all, mut folders) = (Table::default(), Vec::new());
-    for (index, path) in paths.iter().enumerate() {
-        let mut table = unbraid_io::read_table(path)?;
-        folders.extend(std::iter::repeat_n(path.parent().unwrap_or(path), table.rows()));
-        if index == 0 {
-            all = table;
-            continue;
-        }
-        let differs =
-            || format!("{} must have the same columns as {}", path.display(), paths[0].display());
-        for column in &mut all.columns {
-            let more = take(&mut table, &column.name).with_context(differs)?;
-            column.values =
-                match (std::mem::replace(&mut column.values, Values::Numbers(vec![])), more) {
-                    (Values::Numbers(mut numbers), Values::Numbers(more)) => {
-                        numbers.extend(more);
-                        Values::Numbers(numbers)
-                    }
-                    (values, more) => {
-                        Values::Text(as_text(values).into_iter().chain(as_text(more)).collect())
-                    }
-                };
-        }
-        ensure!(table.columns.is_empty(), "{}, but it also has {}", differs(), names(&table));
-    }
-    Ok((all, folders))
-}
-
-fn as_text(values: Values) -> Vec<Option<String>> {
-    match values {
-        Values::Text(texts) => texts,
-        Values::Numbers(numbers) => {
-            numbers.iter().map(|number| (!number.is_nan()).then(|| number.to_string())).collect()
-        }
-    }
 }

@@ -1,35 +1,34 @@
-//! What `separate`, `clean` and `stream` share.
+//! The options of `separate` and `clean`, and what both do with them.
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde_json::{Value, json};
 use unbraid::Recording;
 use unbraid::dsp::Band;
-use unbraid::separate::{Ica, Method, Separated, Separation, Separator, Stream};
-use unbraid_io::{Model, Outputs, Reader};
+use unbraid::separate::{Ica, Method, Separated, Separation, Separator};
+use unbraid_io::{Outputs, Reader};
 
-use crate::report;
+use crate::models;
+use crate::report::text::written;
+use crate::report::{self, Page, Subject};
 
 #[derive(clap::Args)]
 pub struct Options {
     /// The recording; or several mono files, as one recording
     #[arg(required = true)]
     pub input: Vec<PathBuf>,
-    /// Where to write the result: .csv, .tsv, .wav, .edf, .bdf or .npy
-    #[arg(short, long, value_name = "FILE")]
-    pub output: PathBuf,
-    /// How to separate
+    /// How to separate; auto suits everything, and iva is for microphones in a room
     #[arg(long, default_value = "auto", value_parser = method(&Method::NAMED.map(|(name, _)| name)), ignore_case = true)]
     pub method: Method,
-    /// How many sources to find [default: the rank of the data]
+    /// How many sources to find [default: the rank of the data, or the talkers heard]
     #[arg(long, value_name = "N", conflicts_with = "model")]
     pub components: Option<usize>,
     /// The channels to separate [default: every sensor or microphone]
     #[arg(long, value_delimiter = ',', value_name = "A,B", conflicts_with = "model")]
     pub channels: Option<Vec<String>>,
-    /// Filter to this band in Hz first; either side may be empty. `clean` filters only what the fit sees
+    /// Filter to this band in Hz first, such as 1:40, 1: or :40; in `clean`, only for the fit
     #[arg(long, value_name = "LO:HI")]
     pub band: Option<Band>,
     /// The sampling rate, in place of the file's
@@ -38,7 +37,7 @@ pub struct Options {
     /// Apply this saved model instead of fitting
     #[arg(long, value_name = "M")]
     pub model: Option<PathBuf>,
-    /// Save the model
+    /// Save the fit, to apply it again with --model
     #[arg(long, value_name = "M")]
     pub save_model: Option<PathBuf>,
     /// Write a page that shows the components
@@ -58,11 +57,11 @@ pub fn method(names: &[&'static str]) -> impl TypedValueParser<Value = Method> +
 }
 
 impl Options {
-    /// Opens the input, and checks every output before any work is done.
+    /// Opens the input, and checks the outputs before any work is done.
     pub fn open(&self) -> Result<(Reader, Outputs)> {
+        models::refuse_among(&self.input, "to apply it, give it as --model")?;
         let reader = Reader::open(&self.input, self.rate)?;
         let mut outputs = Outputs::protecting(reader.files().iter().chain(&self.model));
-        outputs.reserve_recording(&self.output, reader.head().rate)?;
         for path in self.save_model.iter().chain(&self.report) {
             outputs.reserve(path)?;
         }
@@ -88,11 +87,13 @@ impl Options {
     /// The saved model, if one was named, as a fixed separator.
     pub fn saved(&self) -> Result<Option<Separator>> {
         let Some(path) = &self.model else { return Ok(None) };
-        let separator = match unbraid_io::load(path)? {
-            Model::Separation(separator) => separator,
-            Model::Online(stream) => Separator::from(&stream),
-            other => return not_a_separation(path, &other),
-        };
+        let separator = models::separator(path)?;
+        ensure!(
+            [Method::Auto, separator.method()].contains(&self.method),
+            "{} was fitted with {}, and is applied as it is; leave out --method or --model",
+            path.display(),
+            separator.method()
+        );
         Ok(Some(Separator { band: self.band.or(separator.band), ..separator }))
     }
 
@@ -128,51 +129,35 @@ impl Options {
         notes
     }
 
-    /// Stages the report, if one was asked for. `page` gets the separation as reports take it.
+    /// Stages the report, if one was asked for.
     pub fn write_report(
         &self,
         outputs: &mut Outputs,
         (recording, separated): (&Recording, &Separated),
         notes: &[String],
-        page: impl FnOnce(&report::Separated) -> report::Page,
+        page: impl FnOnce(&Subject) -> Page,
     ) -> Result<()> {
         let Some(path) = &self.report else { return Ok(()) };
-        let names: Vec<_> = self
-            .input
-            .iter()
-            .filter_map(|path| Some(path.file_name()?.to_string_lossy()))
-            .collect();
-        let page = page(&report::Separated {
-            name: &names.join(", "),
-            method: &separated.separator.method().to_string(),
-            mixtures: recording,
-            columns: &separated.columns,
-            sources: separated.sources.data.view(),
-            unmixing: separated.separator.unmixing(),
-            fitted_here: self.model.is_none(),
-            notes,
-        });
+        let (name, fitted_here) = (&report::title(&self.input), self.model.is_none());
+        let page = page(&Subject { name, recording, separated, fitted_here, notes });
         Ok(outputs.write_bytes(path, page.render())?)
     }
 
     /// The lines that name the files written, and the same with the fit as JSON.
     pub fn summary(
         &self,
+        output: Option<&Path>,
         separator: &Separator,
         samples: usize,
         notes: &[String],
     ) -> (String, Value) {
-        let written = [
-            ("Output", Some(&self.output)),
-            ("Model", self.save_model.as_ref()),
-            ("Report", self.report.as_ref()),
-        ];
         let mut json = json!({ "method": separator.method(), "channels": separator.labels, "samples": samples, "notes": notes });
-        let mut text = String::new();
-        for (what, path) in written {
-            json[what.to_lowercase()] = json!(path.map(|path| path.display().to_string()));
-            text.extend(path.map(|path| format!("{what}: {}\n", path.display())));
-        }
+        let files = [
+            ("Output", output),
+            ("Model", self.save_model.as_deref()),
+            ("Report", self.report.as_deref()),
+        ];
+        let text = written(&files, &mut json);
         if let Some(fit) = separator.unmixing().map(|unmixing| &unmixing.diagnostics) {
             json["rank"] = json!(fit.rank);
             json["iterations"] = json!(fit.iterations);
@@ -184,23 +169,4 @@ impl Options {
         }
         (text, json)
     }
-}
-
-/// A saved model, as the start of a stream.
-pub fn resumed(path: &Path, rate: Option<f64>) -> Result<Stream> {
-    match unbraid_io::load(path)? {
-        Model::Online(stream) => Ok(stream),
-        Model::Separation(separator) => {
-            Stream::starting_from(&separator, rate).with_context(|| path.display().to_string())
-        }
-        other => not_a_separation(path, &other),
-    }
-}
-
-fn not_a_separation<T>(path: &Path, model: &Model) -> Result<T> {
-    bail!(
-        "{} holds a {}, not a separation; make one with `unbraid separate --save-model`",
-        path.display(),
-        model.kind()
-    )
 }

@@ -6,64 +6,36 @@ use ndarray::Array2;
 use unbraid::learn::metrics::{ClassScores, Scores, precision_recall, reliability};
 use unbraid::learn::{Check, Labels, Prediction};
 
-use crate::report::{Axis, HeatMap, Lines, Page};
+use super::text::{aligned, row, share};
+use super::{Axis, HeatMap, Lines, Page};
 
 /// Beyond these many classes, a confusion matrix is too wide for a terminal, and curves too many to tell apart.
 const MOST_COLUMNS: usize = 16;
 const MOST_CURVES: usize = 8;
 const HEADER: [&str; 5] = ["class", "examples", "recall", "precision", "average precision"];
 
-fn share(value: f64) -> String {
-    if value.is_nan() { "-".into() } else { format!("{value:.3}") }
-}
-
 fn cells(class: &ClassScores) -> Vec<String> {
-    let shares = [class.recall, class.precision, class.average_precision].map(share);
-    [class.name.clone(), class.examples.to_string()].into_iter().chain(shares).collect()
+    let [recall, precision, average] =
+        [class.recall, class.precision, class.average_precision].map(share);
+    row(&class.name, [class.examples.to_string(), recall, precision, average])
 }
 
 /// A line for each class with its count, under this heading.
-pub fn class_counts(names: &[String], counts: &[usize], heading: &str) -> String {
-    let mut rows = vec![vec!["class".to_owned(), heading.to_owned()]];
-    rows.extend(
-        names.iter().zip(counts).map(|(name, count)| vec![name.clone(), count.to_string()]),
-    );
-    aligned(&rows)
-}
-
-/// Rows as lines of text, the first column flush left and the others flush right.
-pub fn aligned(rows: &[Vec<String>]) -> String {
-    let width =
-        |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
-    let widths: Vec<usize> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
-    let line = |row: &Vec<String>| {
-        let rest: String = row
-            .iter()
-            .zip(&widths)
-            .skip(1)
-            .map(|(cell, &width)| format!("  {cell:>width$}"))
-            .collect();
-        format!("{:<1$}{rest}\n", row[0], widths[0])
-    };
-    rows.iter().map(line).collect()
+pub fn counts(labels: &Labels, heading: &str) -> String {
+    let classes = labels.names().iter().zip(labels.counts());
+    aligned(["class", heading], classes.map(|(name, count)| row(name, [count])))
 }
 
 pub fn text(method: &str, scores: &Scores) -> String {
     let (balanced, precision) = (share(scores.balanced_accuracy), share(scores.average_precision));
-    let mut rows = vec![HEADER.map(String::from).to_vec()];
-    rows.extend(scores.classes.iter().map(cells));
     let mut text = format!(
         "{method}\nbalanced accuracy {balanced}, average precision {precision}\n\n{}",
-        aligned(&rows)
+        aligned(HEADER, scores.classes.iter().map(cells))
     );
     if scores.classes.len() <= MOST_COLUMNS {
-        let names = || scores.classes.iter().map(|class| class.name.clone());
-        let mut rows = vec![["true \\ predicted".to_owned()].into_iter().chain(names()).collect()];
-        let row = |(name, counts): (String, &Vec<usize>)| {
-            [name].into_iter().chain(counts.iter().map(usize::to_string)).collect()
-        };
-        rows.extend(names().zip(&scores.confusion).map(row));
-        text += &format!("\n{}", aligned(&rows));
+        let names = || scores.classes.iter().map(|class| &class.name);
+        let rows = names().zip(&scores.confusion).map(|(name, counts)| row(name, counts));
+        text += &format!("\n{}", aligned(row("true \\ predicted", names()), rows));
     }
     text
 }
@@ -83,7 +55,7 @@ pub struct Judged<'a> {
 pub fn page(judged: &Judged) -> Page {
     let Judged { scores, truth, prediction, .. } = *judged;
     let mut page = Page::new(format!("Evaluation of {}", judged.title));
-    page.text(judged.method).facts([
+    page.text(format_args!("{}.", judged.method)).facts([
         ("Balanced accuracy", share(scores.balanced_accuracy)),
         ("Average precision", share(scores.average_precision)),
         ("Plain accuracy", share(scores.accuracy)),
@@ -120,7 +92,14 @@ pub fn page(judged: &Judged) -> Page {
             reliability(&members, shares, (scores.classes[class].examples / 15).clamp(3, 10)),
         );
     }
-    page.heading("Probabilities").grid(
+    page.heading("Probabilities");
+    if shown.len() < count {
+        page.text(match shown.len() {
+            1 => "For the rarer class.".into(),
+            some => format!("For the {some} rarest classes."),
+        });
+    }
+    page.grid(
         2,
         [("Precision against recall", ranking), ("Calibration: the diagonal is exact", honesty)],
     );

@@ -7,8 +7,7 @@ use unbraid::kernel::parallel;
 use unbraid::learn::Clip;
 use unbraid_io::{Format, Reader};
 
-/// Deep enough for any real layout, and an end to a loop of links.
-const DEEPEST: usize = 16;
+use super::folders::files_in;
 
 pub fn is_sound(path: impl AsRef<Path>) -> bool {
     matches!(Format::of(path), Some(Format::Wav | Format::Flac))
@@ -36,11 +35,13 @@ pub fn find(paths: &[PathBuf], notes: &mut Vec<String>) -> Result<Vec<Found>> {
             found.push(Found { path: path.clone(), folder, astray: None });
             continue;
         }
-        let mut files = Vec::new();
-        walk(path, 0, &mut files)?;
         let (sounds, others): (Vec<_>, Vec<_>) =
-            files.into_iter().partition(|(file, _)| is_sound(file));
-        ensure!(!sounds.is_empty(), "{} holds no WAV or FLAC file", path.display());
+            files_in(path)?.into_iter().partition(|(file, _)| is_sound(file));
+        ensure!(
+            !sounds.is_empty(),
+            "{} holds no WAV or FLAC clips; name each table, or for annotated recordings the event (--event NAME)",
+            path.display()
+        );
         if let Some((first, _)) = others.first() {
             notes.push(format!(
                 "skipped {} file(s) that are not WAV or FLAC, such as {}",
@@ -60,26 +61,6 @@ pub fn find(paths: &[PathBuf], notes: &mut Vec<String>) -> Result<Vec<Found>> {
         }
     }
     Ok(found)
-}
-
-fn walk(folder: &Path, depth: usize, files: &mut Vec<(PathBuf, usize)>) -> Result<()> {
-    ensure!(
-        depth < DEEPEST,
-        "{} lies more than {DEEPEST} folders deep; does a link lead back to its parent?",
-        folder.display()
-    );
-    let entries = std::fs::read_dir(folder).and_then(Iterator::collect::<std::io::Result<Vec<_>>>);
-    let mut entries = entries.with_context(|| folder.display().to_string())?;
-    entries.retain(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
-    entries.sort_by_cached_key(std::fs::DirEntry::file_name);
-    for path in entries.iter().map(std::fs::DirEntry::path) {
-        if path.is_dir() {
-            walk(&path, depth + 1, files)?;
-        } else {
-            files.push((path, depth));
-        }
-    }
-    Ok(())
 }
 
 /// Each file's class: its folder, or if all share one, its name up to the first `_`.
