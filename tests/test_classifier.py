@@ -74,6 +74,16 @@ def test_the_time_delay_network_takes_stacks_ragged_lists_and_clips():
         assert_array_equal(model.predict(X[40:]), y[40:])
 
 
+def test_clips_may_be_paths_or_one_recording(tmp_path):
+    y, paths = np.arange(12) % 2, [tmp_path / f"{n}.wav" for n in range(12)]
+    for n, path in enumerate(paths):
+        tone = np.sin((0.3 + 0.6 * y[n] + n / 500) * np.arange(2000)) / 2
+        unbraid.write(path, Recording(tone, 8000.0))
+    model = Classifier("tdnn").fit(paths[:10], y[:10])
+    assert_array_equal(model.predict([str(path) for path in paths[10:]]), [0, 1])
+    assert_array_equal(model.predict(unbraid.read(paths[11])), [1])
+
+
 def test_the_papers_recipe_warns_when_it_misses_its_target(table):
     with pytest.warns(ConvergenceWarning):
         model = Classifier(balance="bisector", recipe="paper", max_epochs=3).fit(*table)

@@ -51,6 +51,14 @@ def test_a_detector_passes_to_the_command_and_back(detector, command, tmp_path):
     np.testing.assert_allclose([e.time for e in unbraid.load(model).detect(path)], times, atol=1e-3)
 
 
+def test_channels_that_stand_in_for_others_are_named(detector):
+    other = recording(2)
+    other.labels = ["V1", "V5"]
+    for job in (detector.detect, detector.evaluate):
+        with pytest.warns(unbraid.DataWarning, match="V1, V5 in their place"):
+            job(other)
+
+
 def test_bad_input_is_named(detector):
     with pytest.raises(unbraid.UnbraidError, match="V"):
         Detector("W").fit(recording(0))

@@ -181,6 +181,6 @@ def test_bad_data_is_an_input_error(mixture):
             ICA().fit(bad)
     with pytest.raises(unbraid.InputError, match="patient"):
         ICA().fit(pd.DataFrame(X, columns=NAMES).assign(patient="A"))
-    for components in ([4], [-1], [True]):
+    for components in ([4], [-1], [True], 0.5, "blinks", ["IC0"]):
         with pytest.raises(unbraid.ParameterError, match="numbered"):
             ICA().fit(X).remove(X, components)

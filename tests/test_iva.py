@@ -42,3 +42,8 @@ def test_a_model_of_a_room_passes_to_the_command_and_back(room, command, tmp_pat
     assert_allclose(np.load(tmp_path / "out.npy"), loaded.transform(recording), atol=1e-6)
     with pytest.raises(unbraid.InputError, match="8000 Hz"):
         loaded.transform(Recording(recording.data, 16_000.0))
+
+
+def test_ica_says_that_a_room_needs_iva(room):
+    with pytest.warns(unbraid.DataWarning, match="only IVA"):
+        unbraid.ICA().fit(room[1])

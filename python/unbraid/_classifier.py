@@ -27,7 +27,7 @@ class Classifier(ClassifierMixin, Estimator):
     ----------
     network : {"mlp", "tdnn"}
         "tdnn" is a time-delay network. It takes an array of (examples, frames, bands), a list of
-        (frames, bands) arrays of any lengths, or a list of sound clips as `Recording`.
+        (frames, bands) arrays of any lengths, or a list of sound clips, as `Recording` or paths.
     balance : {"auto", "bisector", "repeat", "none"}
         How classes of unequal size are treated. "bisector" takes steps that lower every class's
         error at once, and "repeat" reuses rare examples until the classes are equal.

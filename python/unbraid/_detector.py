@@ -3,16 +3,14 @@
 import os
 import warnings
 from collections.abc import Iterable, Sequence
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple
 
 from . import _core
 from ._arrays import matrix
 from ._errors import DataWarning, InputError
 from ._estimator import Estimator
-from ._recording import Recording, checked, read
-from ._types import Observer, Path, Seed
-
-Source: TypeAlias = Recording | Path
+from ._recording import Recording, Source, checked, loaded
+from ._types import Observer, Seed
 
 
 class Event(NamedTuple):
@@ -96,20 +94,14 @@ class Detector(Estimator):
         """Learn the events from the recordings' annotations; `y` is ignored."""
         self._forget()
         events = [self.events] if isinstance(self.events, str) else list(self.events)
-        named = [
-            (f"recording {n}" if isinstance(each, Recording) else str(each), _annotated(each))
-            for n, each in enumerate(_listed(recordings))
-        ]
-        model, notes = _core.Detector.fit(self, events, named)
+        model, notes = _core.Detector.fit(self, events, _annotated(recordings))
         self._adopt(model)
         self._tell(notes)
         return self
 
     def detect(self, recording: Source, threshold: float = 0.5) -> list[Event]:
         """The events in a recording, in order of time. A lower `threshold` finds more."""
-        recording = (
-            read(recording) if isinstance(recording, str | os.PathLike) else checked(recording)
-        )
+        recording = loaded(recording)
         stream = self.stream(recording, threshold)
         return stream.push(recording.data) + stream.finish()
 
@@ -125,7 +117,10 @@ class Detector(Estimator):
     ) -> dict[str, Score]:
         """Each kind's detections against the annotations, matched within `tolerance` seconds."""
         model: _core.Detector = self._fitted()
-        scores = model.evaluate(self, [_annotated(each) for each in _listed(recordings)], tolerance)
+        annotated = [recording for _, recording in _annotated(recordings)]
+        for recording in annotated:
+            self.stream(recording)  # It warns of channels that stand in for others.
+        scores = model.evaluate(self, annotated, tolerance)
         return {event: Score(*score) for event, score in zip(self.events_, scores, strict=True)}
 
     def score(self, recordings: Source | Iterable[Source], y: object = None) -> float:
@@ -160,15 +155,16 @@ class EventStream:
         return [Event(*event) for event in self._scan.finish(self._detector)]
 
 
-def _listed(recordings: Source | Iterable[Source]) -> list[Source]:
+def _annotated(recordings: Source | Iterable[Source]) -> list[tuple[str, Recording]]:
+    """Each recording with its annotations, after what to call it."""
     if isinstance(recordings, Recording | str | os.PathLike):
-        return [recordings]
+        recordings = [recordings]
     if not (listed := list(recordings)):
         raise InputError("there are no recordings")
-    return listed
-
-
-def _annotated(source: Source) -> Recording:
-    return (
-        read(source, label_files=True) if isinstance(source, str | os.PathLike) else checked(source)
-    )
+    return [
+        (
+            f"recording {n}" if isinstance(each, Recording) else str(each),
+            loaded(each, label_files=True),
+        )
+        for n, each in enumerate(listed)
+    ]

@@ -1,12 +1,14 @@
 """The forms in which a classifier's examples go to Rust."""
 
 from numbers import Real
+from os import PathLike
+from os.path import isfile
 from typing import Any
 
 import numpy as np
 
 from ._arrays import column_names, floats, is_borrowable, matrix
-from ._recording import Recording, checked
+from ._recording import Recording, loaded
 from ._types import Array
 
 _AXES = "(examples, features)"
@@ -22,20 +24,25 @@ def examples(X: Any) -> tuple[str, Any]:
                 else [X[n] for n in names]
             )
             return "table", list(zip(names, map(_cells, series), strict=True))
-        if _is_ragged(X):
-            if isinstance(X[0], Recording):
-                return "clips", [checked(clip) for clip in X]
+        if isinstance(X, Recording):
+            X = [X]
+        first = _first(X)
+        if isinstance(first, Recording | PathLike) or (isinstance(first, str) and isfile(first)):
+            return "clips", [loaded(clip) for clip in X]
+        if np.ndim(first) == 2:
             return "sequences", [matrix(sequence, "(frames, bands)") for sequence in X]
         if (text := _with_text(X)) is not None:
             return "table", [(f"x{n}", _cells(column)) for n, column in enumerate(text.T)]
         X = floats(X)
+    elif X.ndim == 2 and X.size:
+        return "rows", X
     return ("stack", X) if X.ndim == 3 else ("rows", matrix(X, _AXES))
 
 
-def _is_ragged(X: Any) -> bool:
-    """Whether this is a list of clips or of sequences, which may differ in length."""
+def _first(X: Any) -> Any:
+    """The first of a list of examples, which may differ in length; None if this is no list."""
     listed = isinstance(X, list | tuple) or (isinstance(X, np.ndarray) and X.ndim == 1)
-    return listed and len(X) > 0 and (isinstance(X[0], Recording) or np.ndim(X[0]) == 2)
+    return X[0] if listed and len(X) else None
 
 
 def _with_text(X: Any) -> Any:
@@ -51,8 +58,9 @@ def _with_text(X: Any) -> Any:
 
 def _cells(column: Any) -> Array | list[str | None]:
     """A column as numbers, or as the texts that it would have in a file."""
-    values = np.asarray(column)
-    if values.dtype.kind in "fiuc" and str(getattr(column, "dtype", "")) != "category":
+    # NumPy's own conversion of a pandas column is slow enough to show when predicting one row.
+    values = column.to_numpy() if hasattr(column, "iloc") else np.asarray(column)
+    if values.dtype.kind in "fiuc" and not hasattr(getattr(column, "dtype", None), "categories"):
         return floats(values).astype(np.float64, copy=False)
     texts = [None if _is_missing(value) else str(value) for value in values]
     if values.dtype == object and all(

@@ -9,6 +9,7 @@ from . import _core
 from ._arrays import floats, matrix
 from ._channels import head_of, take
 from ._errors import ParameterError
+from ._recording import Recording
 from ._separator import Separator, numbers
 from ._types import Array, Band, Observer, Seed
 
@@ -92,7 +93,14 @@ class ICA(Separator):
 
     def fit(self, X: Any, y: object = None) -> "ICA":
         """Find the unmixing of `X`; `y` is ignored."""
-        self._adopt(_core.Separator.fit_ica(self, *self._first_samples(X)))
+        samples, rate, labels = self._first_samples(X)
+        self._adopt(_core.Separator.fit_ica(self, samples, rate, labels))
+        if (
+            isinstance(X, Recording)
+            and "audio" in X.roles
+            and _core.has_delays(self, samples, rate)
+        ):
+            self.notes_.append("Sound reaches the microphones with delays, which only IVA undoes.")
         self._tell(self.notes_, self.converged_)
         return self
 

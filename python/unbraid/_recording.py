@@ -4,7 +4,7 @@ import os
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from . import _core
 from ._arrays import column_names, floats, matrix
@@ -65,17 +65,20 @@ class Recording:
     def __repr__(self) -> str:
         samples, channels = self.data.shape
         rate = "an unknown rate" if self.rate is None else f"{self.rate:g} Hz"
-        marks = len(self.annotations)
-        return (
-            f"<Recording: {samples} samples of {channels} channels at {rate}, {marks} annotations>"
-        )
+        size = f"{samples} samples of {channels} channel{'' if channels == 1 else 's'}"
+        return f"<Recording: {size} at {rate}, {len(self.annotations)} annotations>"
 
     def pick(self, labels: str | Iterable[str]) -> "Recording":
         """A copy with these channels. Letter case and padding dots need not match."""
-        columns = _core.columns(self.labels, [labels] if isinstance(labels, str) else list(labels))
+        wanted = [labels] if isinstance(labels, str) else [str(label) for label in labels]
+        columns = _core.columns(self.labels, wanted)
         lists = (self.labels, self.units, self.roles)
         names, units, roles = ([values[column] for column in columns] for values in lists)
         return Recording(self.data[:, columns], self.rate, names, units, self.annotations, roles)
+
+
+#: A recording, or the path of one.
+Source: TypeAlias = Recording | Path
 
 
 def checked(recording: Recording) -> Recording:
@@ -102,6 +105,13 @@ def read(
     for note in notes:
         warnings.warn(note, DataWarning, stacklevel=2)
     return Recording(**fields)
+
+
+def loaded(source: Source, *, label_files: bool = False) -> Recording:
+    """A checked recording, which is read first if this is a path."""
+    if isinstance(source, str | os.PathLike):
+        return read(source, label_files=label_files)
+    return checked(source)
 
 
 def write(path: Path, recording: Recording) -> None:

@@ -2,9 +2,7 @@
 
 import warnings
 import zlib
-from collections.abc import Iterable
 from dataclasses import replace
-from operator import index
 from typing import Any
 
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
@@ -26,11 +24,11 @@ class Separator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
 
     def report(self, X: Any, path: Path, name: str = "a recording") -> None:
         """Write an HTML page on the sources of `X`, from which to decide what to remove."""
-        samples = self._samples(X)
+        model, samples = self._batch(), self._samples(X)
         if not isinstance(X, Recording):
-            X = Recording(samples, self._rate(X), self._fitted().labels or [])
+            X = Recording(samples, self._rate(X), model.labels or [])
         fitted_here = _fingerprint(samples) == self._fitted_on
-        _core.report(self, self._batch(), replace(X, rate=self._rate(X)), name, path, fitted_here)
+        _core.report(self, model, replace(X, rate=self._rate(X)), name, path, fitted_here)
 
     def _batch(self) -> _core.Separator:
         """The model that `transform` applies."""
@@ -43,13 +41,11 @@ class Separator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         if (head := head_of(X)) is None:
             samples, labels = matrix(X), None
         else:
-            measured = [role in ("sensor", "audio") for role in head.roles]
-            columns = [n for n in range(len(measured)) if measured[n]]
-            if not columns:
+            if not (columns := _core.sensors(head)):
                 raise InputError(f"X has no sensors, only {', '.join(head.labels)}")
             samples, labels = take(X, columns), [head.labels[n] for n in columns]
-            if not all(measured) and not isinstance(X, Recording):
-                others = ", ".join(label for n, label in enumerate(head.labels) if not measured[n])
+            if len(columns) < len(head.labels) and not isinstance(X, Recording):
+                others = ", ".join(label for n, label in enumerate(head.labels) if n not in columns)
                 note = (
                     f"columns left out as times or triggers: {others}; rename any that is a sensor"
                 )
@@ -98,9 +94,10 @@ def _fingerprint(samples: Array) -> tuple[int, int]:
     return len(samples), zlib.crc32(samples[:: 1 + len(samples) // 16].tobytes())
 
 
-def numbers(components: int | Iterable[int]) -> list[int]:
+def numbers(components: Any) -> list[int]:
     """One component number, or several, as a list."""
-    listed = list(components) if isinstance(components, Iterable) else [components]
-    if any(isinstance(number, bool) or index(number) < 0 for number in listed):
-        raise ParameterError(f"components are numbered from 0, not {components!r}")
+    listed = list(components) if hasattr(components, "__iter__") else [components]
+    for number in listed:
+        if not hasattr(number, "__index__") or isinstance(number, bool) or number < 0:
+            raise ParameterError(f"components are numbered from 0, not {components!r}")
     return listed

@@ -30,9 +30,9 @@ mod _core {
         features::{lpcc, mel},
         metrics::{amari_index, cross_talk, independence, kurtosis, si_sdr, standardized},
         model::{from_bytes, load, save},
-        recording::{columns, read, role, write},
+        recording::{columns, read, role, sensors, write},
         report::report,
-        separator::Separator,
+        separator::{Separator, has_delays},
         stream::Stream,
     };
 

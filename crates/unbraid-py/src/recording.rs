@@ -126,3 +126,9 @@ pub fn columns(labels: Vec<String>, wanted: Vec<String>) -> Result<Vec<usize>> {
     let channels = labels.into_iter().map(|label| Channel::new(label, Role::Sensor)).collect();
     Ok(Recording { channels, ..Recording::default() }.columns(&wanted)?)
 }
+
+/// The places of the channels that a fit takes unless it is told otherwise.
+#[pyfunction]
+pub fn sensors(recording: Borrowed) -> Result<Vec<usize>> {
+    Ok(recording.head()?.sensors())
+}

@@ -234,3 +234,9 @@ impl Separator {
         Ok(data.in_this_precision(settings.py(), result.data))
     }
 }
+
+/// Whether sound reaches these microphones with delays, as in a room.
+#[pyfunction]
+pub fn has_delays(settings: Settings, data: Floats<Ix2>, rate: Option<f64>) -> Result<bool> {
+    with_view!(data, |data| settings.pass(data.len(), || Ok(separate::has_delays(data, rate))))
+}
