@@ -74,6 +74,13 @@ def samples(tmp_path_factory):
             folder / f"ecg{n}.edf", unbraid.Recording(ecg, 100.0, ["I", "II"], annotations=marks)
         )
 
+    # abdomen.edf: three leads of a mother's heart, and of a faster and fainter one.
+    mother = pulses(np.arange(0.4, 20, 0.77), 0.018, 5000, 250)
+    foetus = pulses(np.arange(0.3, 20, 0.43), 0.008, 5000, 250)
+    leads = np.outer(mother, [1, -0.7, 0.5]) + np.outer(foetus, [0.1, 0.2, -0.15])
+    leads += random.normal(0, 0.01, size=leads.shape)
+    unbraid.write(folder / "abdomen.edf", unbraid.Recording(leads, 250.0, ["A1", "A2", "A3"]))
+
     # patients.csv: numbers, text and gaps, and a column "diagnosis" that is rarely "sick".
     age, tsh = random.integers(20, 90, 600), random.lognormal(size=600).round(2)
     table = {"age": age, "sex": random.choice(["F", "M", None], 600), "tsh": tsh}

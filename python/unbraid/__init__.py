@@ -21,6 +21,7 @@ if TYPE_CHECKING:
         ParameterError,
         UnbraidError,
     )
+    from ._hearts import Heart, beats
     from ._ica import ICA
     from ._iva import IVA
     from ._load import load
@@ -37,12 +38,14 @@ __all__ = [
     "DivergenceError",
     "Event",
     "FormatError",
+    "Heart",
     "InputError",
     "OnlineICA",
     "ParameterError",
     "Recording",
     "Score",
     "UnbraidError",
+    "beats",
     "features",
     "load",
     "metrics",
@@ -51,7 +54,7 @@ __all__ = [
 ]
 _SUBMODULES = ("features", "lsl", "metrics", "mne")
 # The lightest come first.
-_HOMES = ("_errors", "_recording", "_detector", "_load")
+_HOMES = ("_errors", "_recording", "_hearts", "_detector", "_load")
 
 if not TYPE_CHECKING:
 

@@ -6,6 +6,7 @@ mod detector;
 mod error;
 mod examples;
 mod features;
+mod hearts;
 mod metrics;
 mod model;
 mod recording;
@@ -28,6 +29,7 @@ mod _core {
         classifier::Predictor,
         detector::{Detector, Scan},
         features::{lpcc, mel},
+        hearts::hearts,
         metrics::{amari_index, cross_talk, independence, kurtosis, si_sdr, standardized},
         model::{from_bytes, load, save},
         recording::{columns, read, role, sensors, write},

@@ -1,5 +1,6 @@
 //! One file for each command.
 
+mod beats;
 mod clean;
 mod convert;
 mod demo;
@@ -20,6 +21,7 @@ pub enum Command {
     Demo(demo::Demo),
     Separate(separate::Separate),
     Clean(clean::Clean),
+    Beats(beats::Beats),
     Stream(stream::Live),
     Features(features::Features),
     Train(train::Train),
@@ -37,6 +39,7 @@ impl Command {
             Self::Demo(command) => command.run(console),
             Self::Separate(command) => command.run(console),
             Self::Clean(command) => command.run(console),
+            Self::Beats(command) => command.run(console),
             Self::Stream(command) => command.run(console),
             Self::Features(command) => command.run(console),
             Self::Train(command) => command.run(console),

@@ -5,6 +5,7 @@
 mod chart;
 pub(crate) mod classes;
 pub(crate) mod events;
+pub(crate) mod hearts;
 mod html;
 mod page;
 mod sources;

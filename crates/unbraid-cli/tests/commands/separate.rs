@@ -1,4 +1,4 @@
-//! `separate`, `clean` and `reproduce separation`.
+//! `separate`, `clean`, `beats` and `reproduce separation`.
 
 use ndarray::{Array1, Array2, ArrayView1, Axis, concatenate, s};
 use unbraid::dsp::{Band, beat_rate, zero_phase};
@@ -196,6 +196,50 @@ fn foetal_beats_come_apart_from_the_mothers() {
         sources.columns().into_iter().map(|source| f1(&peaks(source, 300))).fold(0.0, f64::max);
     println!("foetal beat F1 {best:.3}");
     assert!(best >= 0.98);
+}
+
+#[test]
+fn a_foetus_is_found_in_every_abdominal_recording() {
+    let Some(records) = real_data("fecg") else { return };
+    let (folder, abdomen) =
+        (Folder::new(), "edf --channels Abdomen_1,Abdomen_2,Abdomen_3,Abdomen_4");
+    for (record, rest) in [
+        ("adfecgdb/r01", abdomen),
+        ("adfecgdb/r04", abdomen),
+        ("challenge2013/a01", "hea"),
+        ("challenge2013/a04", "hea"),
+    ] {
+        let found = folder.json(&format!("beats DATA/fecg/{record}.{rest}"));
+        assert_eq!(found["hearts"][1]["heart"], "foetal");
+        let times = found["hearts"][1]["times"].as_array().unwrap();
+        let truth = std::fs::read_to_string(records.join(format!("{record}.beats.txt"))).unwrap();
+        let truth: Vec<f64> =
+            truth.lines().map(|line| line.parse::<f64>().unwrap() / 1e3).collect();
+        let is_found =
+            |beat: &&f64| times.iter().any(|at| (at.as_f64().unwrap() - *beat).abs() <= 0.05);
+        let f1 =
+            2.0 * truth.iter().filter(is_found).count() as f64 / (truth.len() + times.len()) as f64;
+        println!("{record}: foetal beat F1 {f1:.3}");
+        assert!(f1 >= 0.97, "{record}");
+    }
+    assert_eq!(folder.json("beats DATA/mitdb/105.hea")["hearts"].as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn beats_are_written_with_their_heart_and_rate() {
+    let pulses = |t: usize, period: usize, width: f64| {
+        (-(((t % period) as f64 - 60.0) / width).powi(2)).exp()
+    };
+    let lead = |(t, _)| pulses(t, 400, 9.0) + 0.2 * pulses(t, 214, 4.0);
+    let folder = Folder::new();
+    folder.file("in.csv", text("<lead>", &Array2::from_shape_fn((10_000, 1), lead)));
+    folder.json("beats in.csv --rate 500 -o out.csv --report r.html");
+    let rows = folder.text("out.csv");
+    assert!(rows.starts_with("time,heart,per_minute\n") && rows.contains("\n0.92,maternal,75\n"));
+    assert!(rows.contains("\n0.976,foetal,140.2\n"), "{rows}");
+    assert!(folder.text("r.html").contains("The foetal heart"));
+    folder.refuses("beats in.csv -o new.csv", "--rate");
+    folder.refuses("beats in.csv --rate 50 -o new.csv", "100 Hz or more");
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod artefacts;
 mod blocks;
+mod hearts;
 mod ica;
 mod iva;
 mod method;
@@ -16,6 +17,7 @@ mod stream;
 mod unmixing;
 
 pub use artefacts::{blinks, most_like};
+pub use hearts::{Heart, hearts};
 pub use ica::{Ica, MAX_CHANNELS};
 pub use iva::{Iva, RoomUnmixing, has_delays};
 pub use method::Method;
