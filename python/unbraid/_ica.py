@@ -100,7 +100,9 @@ class ICA(Separator):
             and "audio" in X.roles
             and _core.has_delays(self, samples, rate)
         ):
-            self.notes_.append("Sound reaches the microphones with delays, which only IVA undoes.")
+            self.notes_.insert(
+                0, "Sound reaches the microphones with delays; only IVA undoes them."
+            )
         self._tell(self.notes_, self.converged_)
         return self
 

@@ -23,10 +23,10 @@ struct Cli {
     #[command(subcommand)]
     command: Command,
     /// Print the result as JSON
-    #[arg(long, global = true)]
+    #[arg(long, global = true, display_order = 100)]
     json: bool,
     /// Use at most this many threads [default: one for each core]
-    #[arg(long, global = true, value_name = "N")]
+    #[arg(long, global = true, display_order = 100, value_name = "N")]
     threads: Option<NonZeroUsize>,
 }
 

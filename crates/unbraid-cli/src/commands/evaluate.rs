@@ -106,6 +106,10 @@ impl Evaluate {
     }
 
     fn detector(&self, model: Option<Detector>, console: &Console) -> Result<()> {
+        ensure!(
+            self.columns.label.is_none() && self.columns.ignore.is_empty(),
+            "--label and --ignore are for tables, and a detector is tested on annotated recordings"
+        );
         let read = Recordings::read(&self.data, self.events.rate)?;
         let (outputs, tolerance) = (self.outputs(&read.files)?, self.tolerance);
         let (recordings, mut notes) = (read.annotated(), read.notes.clone());

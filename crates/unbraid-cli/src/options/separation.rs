@@ -28,7 +28,7 @@ pub struct Options {
     /// The channels to separate [default: every sensor or microphone]
     #[arg(long, value_delimiter = ',', value_name = "A,B", conflicts_with = "model")]
     pub channels: Option<Vec<String>>,
-    /// Filter to this band in Hz first, such as 1:40, 1: or :40; in `clean`, only for the fit
+    /// Filter to this band in Hz first, such as 1:40, 1: or :40; the sources stay filtered
     #[arg(long, value_name = "LO:HI")]
     pub band: Option<Band>,
     /// The sampling rate, in place of the file's

@@ -76,6 +76,7 @@ pub fn page(judged: &Judged) -> Page {
     let mut shown: Vec<usize> =
         (0..count).filter(|&class| scores.classes[class].examples > 0).collect();
     shown.sort_by_key(|&class| (scores.classes[class].examples, Reverse(class)));
+    let present = shown.len();
     shown.truncate(if count == 2 { 1 } else { MOST_CURVES });
     shown.sort_unstable();
     let unit = |name: &str| Axis::linear(name).range(0.0, 1.0);
@@ -93,7 +94,7 @@ pub fn page(judged: &Judged) -> Page {
         );
     }
     page.heading("Probabilities");
-    if shown.len() < count {
+    if shown.len() < present {
         page.text(match shown.len() {
             1 => "For the rarer class.".into(),
             some => format!("For the {some} rarest classes."),

@@ -47,6 +47,7 @@ fn a_detector_is_trained_saved_run_and_judged() {
     folder.refuses("detect m 3.edf --threshold 1 -o out.csv", "between 0 and 1");
     folder.refuses("detect 3.edf m", "the model comes first");
     folder.refuses("predict m 3.edf", "`unbraid detect` applies it");
+    folder.refuses("evaluate 3.edf --model m --label x", "are for tables");
     folder.refuses("train 1.edf -o new", "--event NAME");
     assert_eq!(folder.json("evaluate . --model m")["recordings"][2]["f1"], judged["f1"]);
     folder.refuses("train 1.edf --event V -o new", "the annotations are ectopic");

@@ -1,11 +1,13 @@
 //! The report on a cleaning: what was removed, and the channels before and after.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use ndarray::s;
 use unbraid::Recording;
 use unbraid::dsp::spectrum;
 use unbraid::kernel::parallel;
+use unbraid::separate::Reason;
 
 use super::excerpt::Clock;
 use super::{Parts, Subject, picked, sound, variance};
@@ -34,11 +36,27 @@ pub(super) fn page(parts: &Parts, cleaned: &Recording, removed: &[usize]) -> Pag
     if let Some(&first) = removed.first() {
         page.heading("Removed components");
         parts.cards(&mut page, scalp.as_ref(), gone);
-        comparison(&mut page, parts, cleaned, clock.detail(sources.column(first)));
+        page.heading("Before and after");
+        let bursts = parts.left_out(Reason::Burst);
+        if !bursts.is_empty() {
+            page.text("These charts leave out the bursts that the fit left out.");
+        }
+        let (mixtures, cleaned) = (&*blanked(mixtures, &bursts), &*blanked(cleaned, &bursts));
+        let detail = clock.detail(sources.column(first));
+        comparison(&mut page, &Parts { mixtures, ..*parts }, cleaned, detail);
     }
     page.heading("Kept components");
     parts.cards(&mut page, scalp.as_ref(), kept);
     page
+}
+
+/// A recording with gaps for its bursts, which would swamp every chart.
+fn blanked<'a>(recording: &'a Recording, bursts: &[Range<usize>]) -> Cow<'a, Recording> {
+    let mut recording = Cow::Borrowed(recording);
+    for burst in bursts {
+        recording.to_mut().data.slice_mut(s![burst.clone(), ..]).fill(f64::NAN);
+    }
+    recording
 }
 
 /// The channels before and after cleaning: the most changed ones whole, and all in `detail`.
@@ -71,7 +89,6 @@ fn comparison(page: &mut Page, parts: &Parts, cleaned: &Recording, detail: Range
         let chart = chart.line("after", power(cleaned)).line("before", power(mixtures));
         (format!("Spectrum of {}", mixtures.channels[column].label), chart)
     });
-    page.heading("Before and after");
     page.figure("The channels that changed most", overlay(&most, 0..mixtures.data.nrows()));
     page.grid(MOST_SPECTRA, spectra);
     page.figure("Every channel, in detail", overlay(parts.columns, detail));

@@ -285,6 +285,7 @@ mod tests {
             for fact in ["minute <b>75.0<", "at <b>15.9 Hz<", "kurtosis <b>−1.5<", "<b>60.0%<"] {
                 assert!(page.contains(fact), "{fact}");
             }
+            assert!(page.contains("Mixtures") || page.contains("class=start>1.9 </text>"));
             assert!(page.contains("class=head") && !page.contains("<audio"));
             assert!(page.len() < 200_000, "{}", page.len());
         }
