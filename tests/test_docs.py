@@ -1,8 +1,7 @@
 """Runs the examples in the README and docs: each page's blocks in order, in one folder.
 
 ``python`` blocks are run, as are the lines of ``console`` blocks that start with "$ ". Blocks of
-any other kind, such as ``sh``, are not. A page may use the synthetic files that `samples` makes,
-and the files in `REAL`, in which case it is skipped without the real data.
+any other kind, such as ``sh``, are not. A page may use the synthetic files that `samples` makes.
 """
 
 import os
@@ -24,21 +23,6 @@ PAGES = [
     page
     for page in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
     if BLOCK.search(page.read_text("utf-8"))
-]
-#: Each appears under its last name.
-REAL = [
-    "eeg/S001R03.edf",
-    "eeg/S001R04.edf",
-    "fecg/adfecgdb/r01.edf",
-    "fecg/adfecgdb/r04.edf",
-    "fecg/challenge2013",
-    "fecg/daisy/foetal_ecg.dat",
-    "formats/hypothyroid_raw.csv",
-    "fsdd",
-    "mitdb",
-    "room/mix.wav",
-    "speech",
-    "tables",
 ]
 
 
@@ -91,14 +75,9 @@ def samples(tmp_path_factory):
 
 @pytest.mark.filterwarnings("ignore::unbraid.DataWarning")
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
-def test_the_examples_run(page, samples, tmp_path, monkeypatch, request):
+def test_the_examples_run(page, samples, tmp_path, monkeypatch):
     blocks = BLOCK.findall(page.read_text("utf-8"))
     shutil.copytree(samples, tmp_path, dirs_exist_ok=True)
-    for path in map(Path, REAL):
-        if any(
-            re.search(rf"(?<![\w.]){re.escape(path.name)}(?![\w.])", code) for _, code in blocks
-        ):
-            (tmp_path / path.name).symlink_to(request.getfixturevalue("data").resolve() / path)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "Agg")
     environment = os.environ | {
