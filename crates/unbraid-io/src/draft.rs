@@ -16,6 +16,8 @@ pub struct Draft {
     /// Whether the target is a pipe or a device, which must be written to and never replaced.
     pub special: bool,
     pub file: File,
+    /// Whether there is no earlier file to replace.
+    is_new: bool,
     /// The name that it has meanwhile. Without one, not even a kill leaves it behind.
     temporary: Option<TempPath>,
 }
@@ -27,7 +29,14 @@ impl Draft {
         let existing = fs::metadata(path).ok();
         if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
             let (target, file) = (path.into(), tempfile::tempfile()?);
-            return Ok(Self { path: path.into(), target, special: true, file, temporary: None });
+            return Ok(Self {
+                path: path.into(),
+                target,
+                special: true,
+                file,
+                is_new: false,
+                temporary: None,
+            });
         }
         let target = resolve(path)?;
         // Made like any other file, so that the user's umask sets its permissions.
@@ -39,12 +48,38 @@ impl Draft {
                 .map(NamedTempFile::into_parts)
                 .map(|(file, name)| (file, Some(name)))?,
         };
-        if let Some(existing) = existing {
+        if let Some(existing) = &existing {
             ensure!(!existing.permissions().readonly(), "it is read-only; choose another name");
             // Some file systems have no permissions to keep.
             let _ = file.set_permissions(existing.permissions());
         }
-        Ok(Self { path: path.into(), target, special: false, file, temporary })
+        Ok(Self {
+            path: path.into(),
+            target,
+            special: false,
+            file,
+            is_new: existing.is_none(),
+            temporary,
+        })
+    }
+
+    /// Claims the disk space for at least `bytes` at once, which makes writing them faster.
+    ///
+    /// Not so for a replacement: ext4 sends a file's data to the disk ahead of a rename over
+    /// another file, so that a power cut leaves one of the two, but only if no space was claimed.
+    pub fn expect(&self, bytes: usize) {
+        #[cfg(target_os = "linux")]
+        if self.is_new && bytes >= 1 << 18 {
+            // A full disk shows when the bytes are written.
+            let _ = rustix::fs::fallocate(
+                &self.file,
+                rustix::fs::FallocateFlags::KEEP_SIZE,
+                0,
+                bytes as u64,
+            );
+        }
+        #[cfg(not(target_os = "linux"))]
+        let _ = (self.is_new, bytes);
     }
 
     /// Does all that can still fail, short of taking the target's place.

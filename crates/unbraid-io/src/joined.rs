@@ -5,9 +5,10 @@ use std::path::PathBuf;
 
 use ndarray::{Array2, s};
 
+use crate::blocks::block;
 use crate::error::{At, bail};
 use crate::limits::check_channels;
-use crate::source::{Notes, Opened, Source, block};
+use crate::source::{Notes, Opened, Source};
 use crate::{Error, Result};
 
 /// Recorders that start together may stop a moment apart. A larger share means separate takes.

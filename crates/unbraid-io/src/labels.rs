@@ -72,6 +72,15 @@ pub(crate) fn beside(recording: &Path) -> Option<PathBuf> {
 /// Reads annotations from Audacity's labels, from EDF+ such as a hypnogram, or from a table with
 /// a column of onsets (`onset`, `start`, `time` or `sample`), perhaps one of durations or ends,
 /// and one of names. `rate` turns sample numbers into seconds.
+///
+/// ```
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("take.labels.csv");
+/// std::fs::write(&path, "sample,event\n125,cough\n")?;
+/// let events = unbraid_io::read_labels(&path, Some(250.0))?;
+/// assert_eq!((events[0].onset, events[0].text.as_str()), (0.5, "cough"));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub fn read_labels(path: impl AsRef<Path>, rate: Option<f64>) -> Result<Vec<Annotation>> {
     let read = |path| {
         if matches!(Format::of(path), Some(Format::Edf | Format::Bdf)) {

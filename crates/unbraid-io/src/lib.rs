@@ -15,6 +15,7 @@
 //! ```
 
 mod binary;
+mod blocks;
 mod draft;
 mod error;
 mod formats;
@@ -23,6 +24,7 @@ mod labels;
 pub mod limits;
 mod model;
 mod outputs;
+mod pipeline;
 mod reader;
 mod roles;
 mod source;
@@ -50,8 +52,19 @@ pub fn read(path: impl AsRef<Path>) -> Result<Recording> {
 }
 
 /// Reads a table from delimited text, Parquet or `.npy`.
+///
+/// ```
+/// use unbraid::Values;
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("patients.csv");
+/// std::fs::write(&path, "weight;ward\n61,5;east\n80;NA\n")?;
+/// let table = unbraid_io::read_table(&path)?;
+/// assert_eq!(table.columns[0].values, Values::Numbers(vec![61.5, 80.0]));
+/// assert_eq!(table.columns[1].values, Values::Text(vec![Some("east".into()), None]));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub fn read_table(path: impl AsRef<Path>) -> Result<Table> {
-    formats::read_table(path.as_ref()).at(path.as_ref())
+    formats::reading::read_table(path.as_ref()).at(path.as_ref())
 }
 
 /// Writes a recording, and returns notes on what the format could not hold. The file appears

@@ -1,4 +1,3 @@
-use std::fs::File;
 use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
 
@@ -6,11 +5,13 @@ use ndarray::ArrayView2;
 use same_file::is_same_file;
 use unbraid::{Recording, Table};
 
+use crate::binary::Input;
 use crate::draft::Draft;
-use crate::error::{At, bail, ensure};
+use crate::error::{At, bail, ensure, invalid};
+use crate::formats::writing;
 use crate::reader::about;
 use crate::source::{Notes, Sink};
-use crate::{Format, Model, Reader, Result, formats};
+use crate::{Format, Model, Reader, Result};
 
 /// The files that one job writes. None appears until [`commit`](Self::commit), so a job that
 /// fails leaves nothing and harms no earlier output. None may be one of the job's inputs.
@@ -39,6 +40,21 @@ pub struct Outputs {
 }
 
 /// A recording that is being written in blocks. [`Outputs::finish`] ends it.
+///
+/// ```
+/// # use ndarray::{Array2, array};
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("long.csv");
+/// let head = unbraid::Recording::new(Array2::zeros((0, 2)), Some(4.0));
+/// let mut outputs = unbraid_io::Outputs::default();
+/// let mut writer = outputs.writer(&path, &head)?;
+/// writer.push(array![[1.0, 2.0]].view())?;
+/// writer.push(array![[3.0, 4.5]].view())?;
+/// outputs.finish(writer)?;
+/// outputs.commit()?;
+/// assert_eq!(std::fs::read_to_string(&path)?, "time,ch1,ch2\n0,1,2\n0.25,3,4.5\n");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub struct Writer {
     draft: Draft,
     sink: Box<dyn Sink>,
@@ -75,14 +91,34 @@ impl Outputs {
 
     /// Like [`reserve`](Self::reserve), and checks that the format can hold a recording of this rate.
     pub fn reserve_recording(&mut self, path: impl AsRef<Path>, rate: Option<f64>) -> Result<()> {
-        Format::for_recording(path.as_ref(), rate).at(path.as_ref())?;
+        writing::for_recording(path.as_ref(), rate).at(path.as_ref())?;
         self.reserve(path)
     }
 
     /// Like [`reserve`](Self::reserve), and checks that the format can hold a table.
     pub fn reserve_table(&mut self, path: impl AsRef<Path>) -> Result<()> {
-        Format::for_table(path.as_ref()).at(path.as_ref())?;
+        writing::for_table(path.as_ref()).at(path.as_ref())?;
         self.reserve(path)
+    }
+
+    /// Like [`reserve`](Self::reserve), for a model or a report. Neither may replace a recording or
+    /// a table, as it would if its name were left out before a list of inputs.
+    pub fn reserve_document(&mut self, path: impl AsRef<Path>) -> Result<()> {
+        let path = path.as_ref();
+        self.reserve(path)?;
+        let opening = || Input::open(path)?.bytes(0, 9);
+        let is_data = |opening: Vec<u8>| {
+            !opening.is_empty()
+                && !opening.eq_ignore_ascii_case(b"<!doctype")
+                && !Model::is_in(path)
+        };
+        match Format::of(path) {
+            Some(format) if path.is_file() && opening().is_ok_and(is_data) => Err(invalid(format!(
+                "it holds {format} data, which a model or a report must not replace; choose another name"
+            )))
+            .at(path),
+            _ => Ok(()),
+        }
     }
 
     /// Writes a recording.
@@ -97,8 +133,7 @@ impl Outputs {
         head: &Recording,
         data: ArrayView2<f64>,
     ) -> Result<()> {
-        let path = path.as_ref();
-        self.add(path, |out, notes| formats::write(path, head, data, out, notes))
+        self.add(path.as_ref(), |draft, notes| writing::write(head, data, draft, notes))
     }
 
     /// Writes a recording that was read from `input` and whose samples have since changed. Where
@@ -110,22 +145,22 @@ impl Outputs {
         input: &Reader,
     ) -> Result<()> {
         let path = path.as_ref();
-        self.add(path, |out, notes| {
-            if formats::are_alike(path, &input.files()[0])
-                && input.rewrite(recording, out, notes)?
+        self.add(path, |draft, notes| {
+            if writing::are_alike(path, &input.files()[0])
+                && input.rewrite(recording, &mut draft.file, notes)?
             {
                 return Ok(());
             }
-            out.set_len(0)?;
-            out.rewind()?;
-            formats::write(path, recording, recording.data.view(), out, notes)
+            draft.file.set_len(0)?;
+            draft.file.rewind()?;
+            writing::write(recording, recording.data.view(), draft, notes)
         })
     }
 
     /// Writes a table.
     pub fn write_table(&mut self, path: impl AsRef<Path>, table: &Table) -> Result<()> {
         let path = path.as_ref();
-        self.add(path, |out, _| formats::write_table(path, table, out))
+        self.add(path, |draft, _| writing::write_table(path, table, &mut draft.file))
     }
 
     /// Writes a model.
@@ -135,14 +170,14 @@ impl Outputs {
 
     /// Writes anything else, such as a report.
     pub fn write_bytes(&mut self, path: impl AsRef<Path>, bytes: impl AsRef<[u8]>) -> Result<()> {
-        self.add(path.as_ref(), |out, _| out.write_all(bytes.as_ref()))
+        self.add(path.as_ref(), |draft, _| draft.file.write_all(bytes.as_ref()))
     }
 
     /// Starts a recording with the rate, channels and annotations of `head`, whose data is ignored.
     pub fn writer(&mut self, path: impl AsRef<Path>, head: &Recording) -> Result<Writer> {
         let (path, mut notes) = (path.as_ref(), Notes::new());
         let mut draft = self.draft(path).at(path)?;
-        let sink = formats::sink(path, head, &mut draft.file, &mut notes).at(path)?;
+        let sink = writing::sink(path, head, &mut draft.file, &mut notes).at(path)?;
         Ok(Writer { draft, sink, channels: head.channels.len(), notes })
     }
 
@@ -170,10 +205,10 @@ impl Outputs {
     fn add(
         &mut self,
         path: &Path,
-        write: impl FnOnce(&mut File, &mut Notes) -> io::Result<()>,
+        write: impl FnOnce(&mut Draft, &mut Notes) -> io::Result<()>,
     ) -> Result<()> {
         let (mut draft, mut notes) = (self.draft(path).at(path)?, Notes::new());
-        write(&mut draft.file, &mut notes).at(path)?;
+        write(&mut draft, &mut notes).at(path)?;
         self.notes.extend(about(path, notes));
         self.drafts.push(draft);
         Ok(())

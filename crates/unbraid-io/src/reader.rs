@@ -6,6 +6,7 @@ use ndarray::Array2;
 use unbraid::Recording;
 
 use crate::error::{At, invalid};
+use crate::formats::reading;
 use crate::joined::join;
 use crate::limits::check_rate;
 use crate::source::{Notes, Opened, Source};
@@ -50,7 +51,7 @@ impl Reader {
         let mut files: Vec<PathBuf> = paths.iter().map(|path| path.as_ref().into()).collect();
         let (mut parts, mut formats) = (Vec::new(), Vec::new());
         for path in &files {
-            let (format, mut part) = Format::open(path).at(path)?;
+            let (format, mut part) = reading::open(path).at(path)?;
             if let Some(rate) = rate {
                 let overruled = set_rate(&mut part, rate);
                 part.copyable &= !(overruled && format.stores_rate());

@@ -9,12 +9,12 @@ use ndarray::{Array2, ArrayView2};
 
 use crate::Result;
 use crate::binary::{Encoding, Scale, write_frames};
-use crate::error::{At, bail, ensure};
-use crate::formats::text::{Dialect, spell_rows};
+use crate::error::{At, ensure};
+use crate::formats::text::{FrameLines, spell_rows};
 use crate::limits::{HEADER_BYTES, check_channels};
 
-/// The most that one read takes in: a pipe's usual capacity.
-const READ_BYTES: usize = 1 << 16;
+/// The most that one read takes in. Its frames should stay in the cache until they are written.
+const READ_BYTES: usize = 1 << 18;
 const NAME: &str = "the stream";
 
 /// How a stream spells its frames.
@@ -75,25 +75,15 @@ pub struct FrameReader<R> {
     /// Bytes in the buffer that make no whole frame yet.
     held: usize,
     ended: bool,
-    lines: usize,
-    /// Known once the first line of text has come.
-    dialect: Option<Dialect>,
+    text: FrameLines,
 }
 
 impl<R: Read> FrameReader<R> {
     /// Reads frames of `channels` values from `input`.
     pub fn new(input: R, format: FrameFormat, channels: usize) -> Result<Self> {
         check_channels(channels).at(Path::new(NAME))?;
-        Ok(Self {
-            input,
-            format,
-            channels,
-            buffer: Vec::new(),
-            held: 0,
-            ended: false,
-            lines: 0,
-            dialect: None,
-        })
+        let text = FrameLines::new(channels);
+        Ok(Self { input, format, channels, buffer: Vec::new(), held: 0, ended: false, text })
     }
 
     /// The whole frames that have arrived, as (samples, channels). It waits only while there is
@@ -123,7 +113,7 @@ impl<R: Read> FrameReader<R> {
                 ensure!(
                     self.held < HEADER_BYTES,
                     "line {} is over the limit of {} MiB",
-                    self.lines + 1,
+                    self.text.line(),
                     HEADER_BYTES >> 20
                 );
                 self.buffer.resize(self.buffer.len().max(self.held + READ_BYTES), 0);
@@ -148,57 +138,22 @@ impl<R: Read> FrameReader<R> {
             encoding.decode(held, scale, values);
             return Ok(values.len() * encoding.width);
         }
-        let whole = if self.ended {
-            held.len()
-        } else {
-            memchr::memrchr(b'\n', held).map_or(0, |at| at + 1)
-        };
-        let (mut used, mut cells) = (0, Vec::new());
-        for line in held[..whole].split_inclusive(|&byte| byte == b'\n') {
-            let (text, before) =
-                (line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line), values.len());
-            if !matches!(text.trim_ascii(), [] | [b'#', ..]) {
-                let first = self.dialect.is_none();
-                let dialect =
-                    self.dialect.get_or_insert_with(|| Dialect::of_line(text.trim_ascii()));
-                dialect.split(&mut &text[..], &mut cells);
-                if cells.len() == self.channels + 1 {
-                    cells.pop_if(|cell| cell.is_empty());
-                }
-                values.extend(cells.iter().map_while(|cell| dialect.number_with_either_mark(cell)));
-                let is_header = first
-                    && cells.iter().any(|cell| dialect.number_with_either_mark(cell).is_none());
-                if is_header
-                    || cells.len() != self.channels
-                    || values.len() != before + self.channels
-                {
-                    let stray =
-                        cells.get(values.len() - before).map(|cell| String::from_utf8_lossy(cell));
-                    values.truncate(before);
-                    match stray {
-                        _ if is_header => {}
-                        // The good frames before a bad line are handed out first.
-                        _ if before > 0 => break,
-                        None if self.ended && cells.len() < self.channels => break,
-                        Some(stray) => {
-                            bail!("line {} has {stray:?}, which is not a number", self.lines + 1)
-                        }
-                        None => bail!(
-                            "line {} has {} values, but {} channels were stated (--channels)",
-                            self.lines + 1,
-                            cells.len(),
-                            self.channels
-                        ),
-                    }
-                }
-            }
-            (used, self.lines) = (used + line.len(), self.lines + 1);
-        }
-        Ok(used)
+        self.text.take(held, self.ended, values)
     }
 }
 
 /// Writes frames, and sends each block on at once.
+///
+/// ```
+/// use unbraid_io::{FrameFormat, FrameWriter};
+///
+/// let mut bytes = Vec::new();
+/// let mut frames = FrameWriter::new(&mut bytes, FrameFormat::S16le);
+/// frames.write(ndarray::array![[0.5, 2.0]].view())?;
+/// assert_eq!(frames.clipped(), 1);
+/// assert_eq!(bytes, [0x00, 0x40, 0xFF, 0x7F]);
+/// # Ok::<(), std::io::Error>(())
+/// ```
 pub struct FrameWriter<W> {
     output: W,
     format: FrameFormat,
@@ -217,7 +172,11 @@ impl<W: Write> FrameWriter<W> {
             Some((encoding, scale)) => {
                 self.clipped += write_frames(frames, encoding, scale, &mut self.output)?
             }
-            None => self.output.write_all(&spell_rows(frames, None, b','))?,
+            None => {
+                let mut text = Vec::new();
+                spell_rows(frames, None, b',', &mut text);
+                self.output.write_all(&text)?
+            }
         }
         self.output.flush()
     }

@@ -36,9 +36,10 @@ impl Clock {
         let steps = changes.windows(2).skip(usize::from(repeats));
         let steps: Vec<(usize, f64)> =
             steps.map(|pair| (pair[1].0 - pair[0].0, pair[1].1 - pair[0].1)).collect();
-        let mut sorted: Vec<f64> = steps.iter().map(|&(_, step)| step).collect();
-        sorted.sort_by(f64::total_cmp);
-        let (low, high) = (*sorted.get(sorted.len() / 10)?, sorted[(sorted.len() - 1) * 19 / 20]);
+        let mut sizes: Vec<f64> = steps.iter().map(|&(_, step)| step).collect();
+        let last = sizes.len().checked_sub(1)?;
+        let [shortest, low, high] = [0, sizes.len() / 10, last * 19 / 20]
+            .map(|rank| *sizes.select_nth_unstable_by(rank, f64::total_cmp).1);
         if low <= 0.0 {
             return None;
         }
@@ -57,7 +58,7 @@ impl Clock {
             *bend += span - rows as f64 * step;
             Some(*bend)
         });
-        let straight = bends.all(|bend: f64| bend.abs() <= step) && sorted[0] > 0.0;
+        let straight = bends.all(|bend: f64| bend.abs() <= step) && shortest > 0.0;
         let steady = straight && gaps * 100 <= steps.len() && !repeats && most <= 2.001 * least;
         Some(Self { column, longest, step, doubt, steady })
     }

@@ -43,10 +43,14 @@ impl Scale {
 
     #[inline(always)]
     pub fn stored(self, physical: f64) -> f64 {
-        let stored = (physical - self.offset) / self.gain;
-        if self == Self::NONE { physical } else { stored }
+        if self == Self::NONE { physical } else { (physical - self.offset) / self.gain }
     }
 }
+
+/// The least number that becomes infinite in 32 bits: half a step above the greatest that fits.
+const F32_OVERFLOW: f64 = f32::MAX as f64 + (1_u128 << 103) as f64;
+/// A sum with this has no bits left for a fraction, and its lowest bits are the other number's.
+const ROUNDER: f64 = (3_u64 << 51) as f64;
 
 /// The nearest whole number, without the library call that `round` costs on plain x86-64.
 #[inline(always)]
@@ -100,25 +104,32 @@ impl Encoding {
     }
 
     /// Stores `values` in `out`, and returns how many did not fit: those become the nearest value
-    /// that does, and a missing whole number becomes zero.
+    /// that does, and a missing whole number becomes zero. Only whole numbers have a `scale`, and
+    /// its gain must be a power of two.
     pub fn encode(self, values: &[f64], scale: Scale, out: &mut [u8]) -> usize {
         let (least, greatest) = self.range();
-        let whole = |value: f64| {
+        let wide = |value: f64| {
             let rounded = nearest(scale.stored(value));
             let stored = rounded.max(least).min(greatest);
             (stored, stored != rounded || value.is_nan())
         };
-        let float = |value: f64| scale.stored(value);
+        // The same for up to 32 bits, in steps that the compiler can take for several at once.
+        let (low, high, per_unit) = (least as f64, greatest as f64, scale.gain.recip());
+        let whole = |value: f64| {
+            let stored = (value - scale.offset) * per_unit;
+            let rounded = (stored + ROUNDER) - ROUNDER;
+            let fitted = if stored.is_nan() { 0.0 } else { rounded.clamp(low, high) };
+            ((fitted + ROUNDER).to_bits() as i64, fitted != rounded)
+        };
         let misfits = match (self.kind, self.width) {
             (Kind::Float, 2) => store(values, out, |value| {
-                let stored = f16::from_f64(float(value));
+                let stored = f16::from_f64(value);
                 (stored.to_le_bytes(), stored.is_finite() != value.is_finite())
             }),
             (Kind::Float, 4) => store(values, out, |value| {
-                let stored = float(value) as f32;
-                (stored.to_le_bytes(), stored.is_finite() != value.is_finite())
+                ((value as f32).to_le_bytes(), (F32_OVERFLOW..f64::INFINITY).contains(&value.abs()))
             }),
-            (Kind::Float, _) => store(values, out, |value| (float(value).to_le_bytes(), false)),
+            (Kind::Float, _) => store(values, out, |value| (value.to_le_bytes(), false)),
             (Kind::MuLaw | Kind::ALaw, _) => store(values, out, |value| {
                 let compand = if self.kind == Kind::MuLaw { encode_ulaw } else { encode_alaw };
                 let (stored, misfit) = whole(value);
@@ -128,10 +139,10 @@ impl Encoding {
             (_, 2) => store_whole::<2>(values, out, whole),
             (_, 3) => store_whole::<3>(values, out, whole),
             (_, 4) => store_whole::<4>(values, out, whole),
-            (_, 5) => store_whole::<5>(values, out, whole),
-            (_, 6) => store_whole::<6>(values, out, whole),
-            (_, 7) => store_whole::<7>(values, out, whole),
-            _ => store_whole::<8>(values, out, whole),
+            (_, 5) => store_whole::<5>(values, out, wide),
+            (_, 6) => store_whole::<6>(values, out, wide),
+            (_, 7) => store_whole::<7>(values, out, wide),
+            _ => store_whole::<8>(values, out, wide),
         };
         if self.big_endian {
             out.chunks_exact_mut(self.width).for_each(<[u8]>::reverse);
@@ -169,11 +180,11 @@ fn store<const N: usize>(
     out: &mut [u8],
     encode: impl Fn(f64) -> ([u8; N], bool),
 ) -> usize {
-    let mut misfits = 0;
+    let mut misfits = 0_usize;
     for (sample, &value) in out.as_chunks_mut::<N>().0.iter_mut().zip(values) {
         let misfit;
         (*sample, misfit) = encode(value);
-        misfits += usize::from(misfit);
+        misfits = misfits.wrapping_add(misfit.into());
     }
     misfits
 }
@@ -185,6 +196,6 @@ fn store_whole<const N: usize>(
 ) -> usize {
     store(values, out, |value| {
         let (stored, misfit) = whole(value);
-        (std::array::from_fn::<_, N, _>(|byte| stored.to_le_bytes()[byte]), misfit)
+        (*stored.to_le_bytes().first_chunk::<N>().expect("the width is at most 8"), misfit)
     })
 }

@@ -7,7 +7,8 @@ use ndarray::{Array2, ArrayView2, Axis};
 use unbraid::kernel::parallel;
 
 use super::{Encoding, Input, Scale};
-use crate::source::{Notes, Source, block, frames_in_cache, frames_in_share};
+use crate::blocks::{block, frames_in_cache, frames_in_share};
+use crate::source::{Notes, Source};
 
 pub struct Packed {
     pub input: Input,

@@ -12,16 +12,18 @@ use parquet::data_type::DataType;
 use parquet::errors::ParquetError;
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::schema::types::ColumnDescriptor;
+use unbraid::kernel::parallel;
 use unbraid::{Channel, Column, Role, Table, Values};
 
+use crate::blocks::block;
 use crate::error::{ensure, invalid};
 use crate::limits::{COLUMNS, check_channels};
 use crate::roles;
-use crate::source::{Notes, Opened, block};
+use crate::source::{Notes, Opened};
 use crate::timing::{OPENING_ROWS, find_clock};
 
 /// Rows decoded at a time, so that memory follows the data and not what the footer claims.
-const BATCH_ROWS: usize = 1 << 16;
+const BATCH_ROWS: usize = 1 << 12;
 
 pub fn read_table(path: &Path) -> io::Result<Table> {
     Ok(Table { columns: columns(path)?.into_iter().map(|(column, _)| column).collect() })
@@ -60,8 +62,8 @@ pub fn open(path: &Path) -> io::Result<Opened> {
 
 /// Each column, and whether it holds moments, which are given in seconds.
 fn columns(path: &Path) -> io::Result<Vec<(Column, bool)>> {
-    let file = File::open(path)?;
-    let reader = guarded(|| SerializedFileReader::new(file))?;
+    let open = || File::open(path).and_then(|file| guarded(|| SerializedFileReader::new(file)));
+    let reader = open()?;
     let schema = reader.metadata().file_metadata().schema_descr();
     ensure!(
         schema.num_columns() <= COLUMNS,
@@ -79,8 +81,12 @@ fn columns(path: &Path) -> io::Result<Vec<(Column, bool)>> {
         !schema.column(index).name().starts_with("__index_level_")
             || seconds(&schema.column(index)).is_some()
     });
-    let columns =
-        kept.map(|index| guarded(|| column(&reader, index))).collect::<io::Result<Vec<_>>>()?;
+    // A reader moves its file's position, so each thread has its own.
+    let columns = parallel::map_with(kept, open, |reader, index| {
+        let reader = reader.as_ref().map_err(invalid)?;
+        guarded(|| column(reader, index))
+    });
+    let columns = columns.into_iter().collect::<io::Result<Vec<_>>>()?;
     let rows = |column: &Column| match &column.values {
         Values::Numbers(numbers) => numbers.len(),
         Values::Text(texts) => texts.len(),
@@ -130,8 +136,7 @@ fn column(
     };
     let (mut numbers, mut texts, level) = (Vec::new(), Vec::new(), description.max_def_level());
     for group in 0..reader.num_row_groups() {
-        let mut number =
-            |value: Option<f64>| numbers.push(value.map_or(f64::NAN, |value| value / divisor));
+        let mut number = |value: Option<f64>| numbers.push(value.unwrap_or(f64::NAN));
         let mut text = |value: Option<&str>| {
             texts.push(
                 value
@@ -186,6 +191,9 @@ fn column(
                 visit(reader, level, |value| number(value.copied()))
             }
         }?;
+    }
+    if divisor != 1.0 {
+        numbers.iter_mut().for_each(|number| *number /= divisor);
     }
     let values = if texts.is_empty() { Values::Numbers(numbers) } else { Values::Text(texts) };
     Ok((Column { name: description.path().string(), values }, seconds(&description).is_some()))

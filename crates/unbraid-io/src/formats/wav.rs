@@ -7,11 +7,11 @@ use std::path::Path;
 use ndarray::ArrayView2;
 use unbraid::{Channel, Recording, Role};
 
-use crate::binary::{Encoding, Input, Kind, Packed, Scale, nearest, write_frames};
+use crate::binary::{Encoding, Input, Kind, Packed, Scale, extents, nearest, write_frames};
 use crate::error::{bail, ensure};
 use crate::limits::{check_channels, check_rate};
 use crate::roles::numbered;
-use crate::source::{Notes, Opened, Sink, cut_short, extents};
+use crate::source::{Notes, Opened, Sink, cut_short};
 
 const PCM: u64 = 1;
 const FLOAT: u64 = 3;

@@ -14,6 +14,19 @@ use crate::{Error, Result};
 /// Anything that can be saved and loaded again, exact to the bit.
 ///
 /// The names of the variants and of their fields are the file format: they never change.
+///
+/// ```
+/// use unbraid::separate::{Online, Rule};
+/// use unbraid_io::Model;
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("live.model");
+/// let online = Online::new(Rule::Auto, 3, Default::default())?;
+/// unbraid_io::save(&path, &Model::Online(online.into()))?;
+///
+/// let Model::Online(stream) = unbraid_io::load(&path)? else { panic!("another kind of model") };
+/// assert_eq!(stream.online.channels(), 3);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[allow(clippy::large_enum_variant, reason = "a program holds one model, not many")]

@@ -73,3 +73,16 @@ fn links_are_followed_and_permissions_kept() {
     assert_eq!((fs::read(&target).unwrap(), mode(target)), (b"new".into(), 0o600));
     assert_eq!(mode(folder.path("fresh")), mode(folder.file("ordinary", "")));
 }
+
+#[test]
+fn a_model_or_a_report_does_not_replace_data() {
+    let (folder, mut outputs) = (Folder::new(), Outputs::default());
+    let refusal = outputs.reserve_document(folder.file("a.csv", "1,2\n")).unwrap_err();
+    assert_says(&refusal.to_string(), "a.csv: it holds text data");
+
+    let model = include_bytes!("../models/separation.model");
+    outputs.reserve_document(folder.file("earlier.dat", model)).unwrap();
+    outputs.reserve_document(folder.file("earlier.txt", "<!DOCTYPE html>")).unwrap();
+    outputs.reserve_document(folder.path("new.csv")).unwrap();
+    assert_says(&folder.refusal("x.model", model), "it is a saved model");
+}

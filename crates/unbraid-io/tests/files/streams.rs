@@ -56,3 +56,18 @@ fn clipping_is_counted() {
     writer.write(array![[2.0, -1.0, -7.0]].view()).unwrap();
     assert_eq!((writer.clipped(), bytes), (2, vec![255, 127, 0, 128, 0, 128]));
 }
+
+#[test]
+fn only_finite_values_can_be_too_large_for_floats() {
+    let mut writer = FrameWriter::new(Vec::new(), FrameFormat::F32le);
+    writer.write(array![[1e39, f64::INFINITY, f64::NAN, f32::MIN.into()]].view()).unwrap();
+    assert_eq!(writer.clipped(), 1);
+}
+
+#[test]
+fn any_line_end_ends_a_frame() {
+    let mut text = reader(vec![b"a,b\r1,2\r", b"\n3,4\r5,x\r"], FrameFormat::Csv);
+    assert_eq!(text.read().unwrap(), Some(array![[1.0, 2.0]]));
+    assert_eq!(text.read().unwrap(), Some(array![[3.0, 4.0]]));
+    assert_says(&text.read().unwrap_err().to_string(), "line 4 has \"x\"");
+}

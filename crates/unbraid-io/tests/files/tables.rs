@@ -107,3 +107,48 @@ fn a_long_table_is_not_cut_within_quotes() {
             ])
     );
 }
+
+#[test]
+fn a_column_that_begins_blank_keeps_its_later_numbers() {
+    let (folder, text) = (Folder::new(), "0.5,,2.5\n".repeat(500) + "1.5,7,3.5\n");
+    let table = unbraid_io::read_table(folder.file("x.csv", &text)).unwrap();
+    let last = table.columns.iter().map(|column| match &column.values {
+        Values::Numbers(numbers) => (column.name.as_str(), numbers[500]),
+        Values::Text(_) => panic!("{} holds numbers", column.name),
+    });
+    assert_eq!(Vec::from_iter(last), [("column1", 1.5), ("column2", 7.0), ("column3", 3.5)]);
+    assert_says(&folder.refusal("x.csv", text), "line 501 has a number in cell 2");
+}
+
+/// The rows get shorter, so the room that is guessed from the first ones runs out.
+#[test]
+fn a_long_file_reads_the_same_however_its_cells_are_spelled() {
+    let (folder, data) = (Folder::new(), crate::noise(24_000, 3) * 300.0);
+    for (delimiter, decimal, end) in [(",", ".", "\n"), (";", ",", "\r\n"), ("  ", ".", "\r")] {
+        let (mut text, mut expected) = (["a", "b", "note", "c"].join(delimiter) + end, Vec::new());
+        for (row, values) in data.rows().into_iter().enumerate() {
+            let cells = values.map(|value| match row / 7 % if row < 9_000 { 7 } else { 3 } {
+                0 => format!("{value:.2}"),
+                1 => format!("{value:.0}"),
+                2 => format!("\"{value:.1}\""),
+                3 => format!("{value:.12}e-11"),
+                4 => format!(" {value:e} "),
+                5 => format!("{value:.30}"),
+                _ => format!("{value}"),
+            });
+            expected
+                .extend(cells.map(|cell| cell.trim_matches(['"', ' ']).parse::<f64>().unwrap()));
+            let note = format!("\"x{end}{end}y\"");
+            let line = [&cells[0], &cells[1], &note, &cells[2]].map(String::as_str).join(delimiter);
+            text += &(line.replace('.', decimal) + end + if row % 1_000 == 999 { end } else { "" });
+        }
+        let (recording, _) = folder.read("x.csv", &text);
+        assert!(recording.data.iter().eq(&expected), "{delimiter:?}");
+        let table = unbraid_io::read_table(folder.path("x.csv")).unwrap();
+        assert!(table.columns[3].values == Values::Numbers(recording.data.column(2).to_vec()));
+        assert!(table.columns[2].values == words(&[format!("x{end}{end}y").as_str(); 24_000]));
+
+        let faulty = text + &["1", "slip", "z", "3"].join(delimiter) + end;
+        assert_says(&folder.refusal("x.csv", faulty), "line 72026 has \"slip\" in column b");
+    }
+}

@@ -9,10 +9,11 @@ use unbraid::{Annotation, Channel};
 use super::header::{DURATION, Header, RECORDS, Signal, VARIANT};
 use super::{GAP, MISSING, PADDING, annotations};
 use crate::binary::{Input, Scale};
+use crate::blocks::{block, frames_in_share};
 use crate::error::ensure;
 use crate::limits::{ANNOTATION_BYTES, HELD_RATIO, check_channels, check_rate};
 use crate::roles;
-use crate::source::{Notes, Opened, Source, block, cut_short, frames_in_share};
+use crate::source::{Notes, Opened, Source, cut_short};
 
 /// Records are read this many bytes at a time; a longer one is read signal by signal.
 pub const READ_BYTES: usize = 1 << 19;

@@ -9,8 +9,8 @@ use ndarray::ArrayView2;
 use super::calibration::Calibration;
 use super::header::RECORDS;
 use super::read::{Edf, READ_BYTES};
-use crate::binary::{Scale, nearest};
-use crate::source::{Notes, extent};
+use crate::binary::{Scale, extent, nearest};
+use crate::source::Notes;
 
 pub fn rewrite(
     edf: &Edf,
@@ -32,12 +32,11 @@ pub fn rewrite(
         widened[column] =
             Some(Calibration::covering(&signal.label, extent, grid, edf.header.encoding())?);
     }
-    let labels: Vec<&str> =
-        overflowing.iter().map(|&column| edf.signals[column].label.as_str()).collect();
-    notes.push(format!(
-        "the range of {} is changed, so that the new samples do not clip",
-        labels.join(", ")
-    ));
+    let channels = match overflowing[..] {
+        [column] => edf.signals[column].label.clone(),
+        _ => format!("{} channels", overflowing.len()),
+    };
+    notes.push(format!("the range of {channels} is changed, so that the new samples do not clip"));
     out.rewind()?;
     copy(edf, data, &widened, out).map(|_| true)
 }

@@ -8,8 +8,9 @@ use unbraid::Channel;
 use unbraid::kernel::parallel;
 
 use super::calibration::Calibration;
-use crate::binary::{Encoding, Scale, nearest};
-use crate::source::{Notes, extents, frames_in_cache};
+use crate::binary::{Encoding, Scale, extents, nearest};
+use crate::blocks::frames_in_cache;
+use crate::source::Notes;
 
 /// Fetches some frames.
 pub type Fetch<'a> = dyn Fn(Range<usize>) -> io::Result<CowArray<'a, f64, Ix2>> + Sync + 'a;

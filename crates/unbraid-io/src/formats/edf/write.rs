@@ -13,8 +13,10 @@ use super::header::{self, Header};
 use super::survey::{Fetch, Survey};
 use super::{MISSING, PADDING, annotations};
 use crate::binary::{Encoding, Input, Packed, Scale, write_frames};
+use crate::blocks::frames_in_cache;
 use crate::error::ensure;
-use crate::source::{Notes, Sink, frames_in_cache, write_in_order};
+use crate::pipeline::write_in_order;
+use crate::source::{Notes, Sink};
 
 /// The most bytes of samples in a record, as the standard advises.
 const RECORD_BYTES: usize = 61_440;
@@ -135,19 +137,21 @@ fn write_fetched(
     let signal_bytes = record_frames * encoding.width;
     let record_bytes = channels * signal_bytes + list_bytes;
     let together = (frames_in_cache(channels) / record_frames).max(1);
-    let encode = |first: usize| {
+    let encode = |first: usize, bytes: &mut Vec<u8>| {
         let records = first..records.min(first + together);
         let block = fetch(first * record_frames..frames.min(records.end * record_frames))?;
-        let (mut bytes, mut values) = (vec![0; records.len() * record_bytes], Vec::new());
+        bytes.resize(records.len() * record_bytes, 0);
+        let mut values = Vec::new();
         for (column, calibration) in calibrations.iter().enumerate() {
             let scale = calibration.scale().expect("the calibration was checked");
             let (low, high) = calibration.digital;
             let per_unit = scale.gain.recip();
             values.resize(block.nrows(), 0.0);
-            ndarray::aview_mut1(&mut values).zip_mut_with(&block.column(column), |code, &value| {
-                let stored = ((value - scale.offset) * per_unit).clamp(low, high);
-                *code = if value.is_nan() { lowest as f64 } else { stored };
-            });
+            ndarray::aview_mut1(&mut values).assign(&block.column(column));
+            for value in &mut values {
+                let stored = ((*value - scale.offset) * per_unit).clamp(low, high);
+                *value = if value.is_nan() { lowest as f64 } else { stored };
+            }
             values.resize(records.len() * record_frames, values[values.len() - 1]);
             for (values, record) in values.chunks(record_frames).zip(bytes.chunks_mut(record_bytes))
             {
@@ -161,7 +165,7 @@ fn write_fetched(
         for (list, record) in lists[records].iter().zip(bytes.chunks_mut(record_bytes)) {
             record[channels * signal_bytes..][..list.len()].copy_from_slice(list);
         }
-        Ok(bytes)
+        Ok(())
     };
     write_in_order((0..records).step_by(together), encode, out)
 }

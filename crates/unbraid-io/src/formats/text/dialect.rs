@@ -3,7 +3,6 @@
 use std::borrow::Cow;
 use std::io;
 
-use super::digits::leading_number;
 use crate::error::bail;
 
 /// Characters that make a spreadsheet take a cell for a formula.
@@ -36,7 +35,7 @@ fn is_among(cell: &[u8], words: &[&str]) -> bool {
 
 /// Whether a cell's contents say that there is no value.
 pub fn is_missing(cell: &[u8]) -> bool {
-    is_among(cell, MISSING)
+    !cell.last().is_some_and(u8::is_ascii_digit) && is_among(cell, MISSING)
 }
 
 /// A cell without its quotes and the blanks within them.
@@ -49,8 +48,14 @@ pub fn bare(cell: &[u8]) -> &[u8] {
 
 /// The text in a cell. An apostrophe that only keeps it from being a formula is dropped.
 pub fn text(cell: &[u8]) -> String {
-    let mut text = String::from_utf8_lossy(bare(cell));
-    if cell.starts_with(b"\"") && text.contains('"') {
+    unquoted(&String::from_utf8_lossy(cell))
+}
+
+/// [`text`] for a cell that is known to be UTF-8.
+pub fn unquoted(cell: &str) -> String {
+    let inner = cell.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
+    let mut text = Cow::Borrowed(inner.map_or(cell, str::trim_ascii));
+    if cell.starts_with('"') && text.contains('"') {
         text = Cow::Owned(text.replace("\"\"", "\""));
     }
     let guarded = text.strip_prefix('\'').filter(|rest| rest.starts_with(FORMULA_STARTS));
@@ -70,46 +75,67 @@ impl Dialect {
         }
     }
 
-    /// Takes the first row from `text`, and makes `cells` its cells, trimmed but still quoted.
-    pub fn split<'a>(&self, text: &mut &'a [u8], cells: &mut Vec<&'a [u8]>) {
+    /// Makes `cells` those of the first row of `text`, and returns that row's length.
+    pub fn split<'a>(&self, text: &'a [u8], cells: &mut Vec<&'a [u8]>) -> usize {
         cells.clear();
-        let mut rest = *text;
+        let mut at = 0;
         loop {
-            rest = self.skip_blanks(rest);
-            let cell = rest
-                .split_off(..self.quoted_length(rest).unwrap_or_else(|| self.length(rest)))
-                .unwrap_or_default();
-            cells.push(cell.trim_ascii_end());
-            rest = self.skip_blanks(rest);
-            match rest {
-                [] => break *text = rest,
-                [b'\r', b'\n', next @ ..] | [b'\r' | b'\n', next @ ..] => break *text = next,
-                [byte, next @ ..] if self.delimiter == Delimiter::Byte(*byte) => rest = next,
-                _ => {}
+            cells.push(self.cell(text, &mut at));
+            if self.ends_row(text, &mut at) {
+                return at;
             }
         }
+    }
+
+    /// Moves over the cell that starts `at`, and returns it, trimmed but still quoted.
+    #[inline]
+    pub fn cell<'a>(&self, text: &'a [u8], at: &mut usize) -> &'a [u8] {
+        self.skip_blanks(text, at);
+        let rest = &text[*at..];
+        let length = self.quoted_length(rest).unwrap_or_else(|| self.length(rest));
+        *at += length;
+        rest[..length].trim_ascii_end()
+    }
+
+    /// Moves from the end of a cell to the start of the next, and returns whether the row ended.
+    #[inline(always)]
+    pub fn ends_row(&self, text: &[u8], at: &mut usize) -> bool {
+        let delimits = |byte: &u8| self.delimiter == Delimiter::Byte(*byte);
+        if text.get(*at).is_some_and(delimits) {
+            *at += 1;
+            return false;
+        }
+        self.skip_blanks(text, at);
+        let (length, ended) = match &text[*at..] {
+            [] => (0, true),
+            [b'\r', b'\n', ..] => (2, true),
+            [b'\r' | b'\n', ..] => (1, true),
+            [byte, ..] => (usize::from(delimits(byte)), false),
+        };
+        *at += length;
+        ended
     }
 
     #[inline(always)]
-    fn skip_blanks<'a>(&self, mut text: &'a [u8]) -> &'a [u8] {
-        while let [blank @ (b' ' | b'\t'), rest @ ..] = text
-            && self.delimiter != Delimiter::Byte(*blank)
+    pub fn skip_blanks(&self, text: &[u8], at: &mut usize) {
+        while let Some(&blank @ (b' ' | b'\t')) = text.get(*at)
+            && self.delimiter != Delimiter::Byte(blank)
         {
-            text = rest;
+            *at += 1;
         }
-        text
     }
 
     /// The length of the unquoted cell that `text` starts with.
+    #[inline]
     fn length(&self, text: &[u8]) -> usize {
-        let ends = |&at: &usize| match (self.delimiter, text[at]) {
-            (_, b'\n' | b'\r') | (Delimiter::Blanks(_), b'\t') | (Delimiter::Blanks(1), b' ') => {
-                true
-            }
-            (Delimiter::Blanks(_), b' ') => text.get(at + 1) == Some(&b' '),
-            (delimiter, byte) => delimiter == Delimiter::Byte(byte),
+        let end = match self.delimiter {
+            Delimiter::Byte(byte) => memchr::memchr3(byte, b'\n', b'\r', text),
+            Delimiter::Blanks(spaces) => (0..text.len()).find(|&at| match text[at] {
+                b' ' => spaces == 1 || text.get(at + 1) == Some(&b' '),
+                byte => matches!(byte, b'\t' | b'\n' | b'\r'),
+            }),
         };
-        (0..text.len()).find(ends).unwrap_or(text.len())
+        end.unwrap_or(text.len())
     }
 
     /// The length of the quoted cell that `text` starts with. Quotes that do not enclose a whole
@@ -130,37 +156,12 @@ impl Dialect {
         }
     }
 
-    /// Takes as many plain numbers from `text` as `values` has room for, with the line's end if
-    /// they are to be the `whole` row, or else takes nothing. Most rows are that plain, and this
-    /// is several times as fast as [`split`](Self::split).
-    pub fn plain_numbers(&self, text: &mut &[u8], values: &mut [f64], whole: bool) -> bool {
-        let delimiter = match self.delimiter {
-            Delimiter::Byte(byte) if byte != self.decimal => byte,
-            Delimiter::Blanks(1) => b' ',
-            _ => return false,
-        };
-        let (mut rest, delimited) = (*text, values.len() - usize::from(whole));
-        for (column, value) in values.iter_mut().enumerate() {
-            rest = self.skip_blanks(rest);
-            let Some((number, length)) = leading_number(rest, self.decimal) else { return false };
-            *value = number;
-            rest = match &rest[length..] {
-                [byte, next @ ..] if *byte == delimiter && column < delimited => next,
-                next if column == delimited => self.skip_blanks(next),
-                _ => return false,
-            };
-        }
-        *text = match rest {
-            _ if !whole => rest,
-            [b'\r', b'\n', next @ ..] | [b'\r' | b'\n', next @ ..] => next,
-            _ => return false,
-        };
-        true
-    }
-
     /// The number in a cell: NaN if it is missing, and `None` if the cell holds something else.
     pub fn number(&self, cell: &[u8]) -> Option<f64> {
         let cell = bare(cell);
+        if cell.is_empty() {
+            return Some(f64::NAN);
+        }
         if self.decimal == b'.'
             && let Ok(number) = fast_float2::parse(cell)
         {
@@ -225,21 +226,23 @@ impl Dialect {
     }
 
     /// Learns the decimal mark and the grouping from cells that show them.
-    pub fn learn_marks<'a>(&mut self, cells: impl Iterator<Item = &'a [u8]>) -> io::Result<()> {
+    pub fn learn_marks<'a>(
+        &mut self,
+        cells: impl Iterator<Item = &'a [u8]> + Clone,
+    ) -> io::Result<()> {
+        let is_plain = |cell: &[u8]| {
+            let mut marks = memchr::memchr2_iter(b'.', b',', cell);
+            marks.next().is_none_or(|at| cell[at] == b'.' && marks.next().is_none())
+        };
+        if cells.clone().all(is_plain) {
+            return Ok(());
+        }
         let read =
             |cell, decimal, grouped| Self { decimal, grouped, ..*self }.number(cell).is_some();
         // For a point and for a comma as the decimal mark: cells that allow only it, and whether
         // any would then be grouped.
         let (mut votes, mut grouped, mut doubtful) = ([0, 0], [false, false], None);
-        let marked: Vec<&[u8]> =
-            cells.filter(|cell| memchr::memchr2(b'.', b',', cell).is_some()).collect();
-        if marked
-            .iter()
-            .all(|cell| !cell.contains(&b',') && memchr::memchr_iter(b'.', cell).count() == 1)
-        {
-            return Ok(());
-        }
-        for cell in marked {
+        for cell in cells.filter(|cell| memchr::memchr2(b'.', b',', cell).is_some()) {
             let allowed = b".,".map(|decimal| read(cell, decimal, true));
             for (mark, decimal) in b".,".iter().enumerate() {
                 votes[mark] += usize::from(allowed[mark] && !allowed[1 - mark]);

@@ -1,6 +1,6 @@
 //! A text file as whole lines of UTF-8.
 
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io::{self, Read};
 use std::path::Path;
 
@@ -9,13 +9,8 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use crate::error::ensure;
 use crate::limits::HEADER_BYTES;
 
-/// The text that one thread parses at a time.
-pub const PIECE_BYTES: usize = 1 << 17;
-
-/// The text that all threads parse together.
-pub fn batch_bytes() -> usize {
-    16 * PIECE_BYTES * unbraid::kernel::parallel::threads()
-}
+/// The least text that the layout is learned from.
+const OPENING_BYTES: usize = 1 << 18;
 
 /// Reads UTF-8, or UTF-16 where a byte-order mark says so.
 pub fn decoded<R: Read>(bytes: R) -> impl Read {
@@ -43,27 +38,20 @@ pub struct Lines {
     start: usize,
     end: usize,
     ended: bool,
-    /// A guess at the bytes not yet consumed.
-    pub left: usize,
+    /// The bytes not yet consumed. UTF-16 makes it a guess, and a pipe does not tell.
+    left: Option<usize>,
 }
 
 impl Lines {
     pub fn open(path: &Path) -> io::Result<Self> {
         let file = File::open(path)?;
-        let left = file.metadata()?.len() as usize;
-        Ok(Self {
-            source: Box::new(decoded(file)),
-            buffer: Vec::new(),
-            start: 0,
-            end: 0,
-            ended: false,
-            left,
-        })
+        let left = Some(file.metadata()?).filter(Metadata::is_file).map(|file| file.len() as usize);
+        Ok(Self { source: Box::new(decoded(file)), ended: false, left, ..Self::of(Vec::new()) })
     }
 
     pub fn of(text: Vec<u8>) -> Self {
-        let end = text.len();
-        Self { source: Box::new(io::empty()), buffer: text, start: 0, end, ended: true, left: end }
+        let (source, end) = (Box::new(io::empty()), text.len());
+        Self { source, buffer: text, start: 0, end, ended: true, left: Some(end) }
     }
 
     /// The whole lines in about the next `wanted` bytes, or all that is left. Empty at the end.
@@ -86,7 +74,7 @@ impl Lines {
 
     /// Enough of the start to learn the layout from.
     pub fn opening(&mut self) -> io::Result<&[u8]> {
-        let mut wanted = 2 * PIECE_BYTES;
+        let mut wanted = OPENING_BYTES;
         while memchr::memchr2_iter(b'\n', b'\r', self.peek(wanted)?).count() < 128
             && !self.ended
             && wanted < HEADER_BYTES
@@ -96,9 +84,48 @@ impl Lines {
         self.peek(wanted)
     }
 
+    /// The whole rows in about the next `bytes`. A row ends between lines, and outside quotes.
+    pub fn piece(&mut self, bytes: usize) -> io::Result<&[u8]> {
+        let mut wanted = bytes;
+        let length = loop {
+            let held = self.peek(wanted)?.len();
+            let (text, ended) = (&self.buffer[self.start..][..held], self.ended);
+            if ended && held <= wanted {
+                break held;
+            }
+            let within = &text[..held.min(wanted)];
+            let whole = if held <= wanted { Some(held) } else { last_line_end(within) };
+            match whole.and_then(|whole| last_row_end(&text[..whole])) {
+                Some(length) => break length,
+                // A quote that stays open for so long is an ordinary character.
+                None if wanted >= HEADER_BYTES => break whole.unwrap_or(held),
+                None => wanted *= 2,
+            }
+        };
+        Ok(&self.buffer[self.start..][..length])
+    }
+
     pub fn consume(&mut self, bytes: usize) {
         self.start += bytes;
-        self.left = self.left.saturating_sub(bytes);
+        self.left = self.left.map(|left| left.saturating_sub(bytes));
+    }
+
+    /// Consumes `bytes`, and makes `text` of them. Most often the buffers just change places.
+    pub fn take(&mut self, bytes: usize, text: &mut Vec<u8>) {
+        let start = self.start;
+        self.consume(bytes);
+        if start > 0 || self.end > 2 * bytes {
+            return self.buffer[start..self.start].clone_into(text);
+        }
+        std::mem::swap(&mut self.buffer, text);
+        (self.start, self.end) = (0, self.end - bytes);
+        self.buffer.resize(self.buffer.len().max(self.end), 0);
+        self.buffer[..self.end].copy_from_slice(&text[bytes..][..self.end]);
+        text.truncate(bytes);
+    }
+
+    pub fn left(&self) -> Option<usize> {
+        self.left
     }
 
     /// Whether [`peek`](Self::peek) has reached the end of the file.
@@ -114,9 +141,11 @@ impl Lines {
         (self.start, self.end) = (0, self.end - self.start);
         while !self.ended && self.end < wanted {
             if self.end == self.buffer.len() {
-                self.buffer.resize(wanted.min((2 * self.end).max(self.left + 1).max(4096)), 0);
+                let likely = self.left.map_or(1 << 16, |left| left + 1);
+                self.buffer.resize(wanted.min(likely.max(2 * self.end)), 0);
             }
-            let count = self.source.read(&mut self.buffer[self.end..])?;
+            let room = self.end..self.buffer.len().min(wanted);
+            let count = self.source.read(&mut self.buffer[room])?;
             (self.end, self.ended) = (self.end + count, count == 0);
         }
         Ok(())
@@ -128,15 +157,15 @@ fn last_line_end(text: &[u8]) -> Option<usize> {
     memchr::memrchr2(b'\n', b'\r', text.strip_suffix(b"\r").unwrap_or(text)).map(|at| at + 1)
 }
 
-/// Cuts whole lines into pieces for the threads.
-pub fn pieces(mut text: &[u8]) -> impl Iterator<Item = &[u8]> {
-    std::iter::from_fn(move || {
-        let beyond = text.get(PIECE_BYTES..).unwrap_or_default();
-        let mut end =
-            memchr::memchr2(b'\n', b'\r', beyond).map_or(text.len(), |at| PIECE_BYTES + at + 1);
-        end += usize::from(text.get(end) == Some(&b'\n'));
-        text.split_off(..end).filter(|piece| !piece.is_empty())
-    })
+/// Where the last of these whole lines ends that leaves no quote open.
+fn last_row_end(mut text: &[u8]) -> Option<usize> {
+    let mut quotes = memchr::memchr_iter(b'"', text).count();
+    while quotes % 2 == 1 {
+        let end = last_line_end(&text[..memchr::memrchr(b'"', text)? + 1])?;
+        quotes -= memchr::memchr_iter(b'"', &text[end..]).count();
+        text = &text[..end];
+    }
+    Some(text.len())
 }
 
 /// The number of line ends: LF, CRLF or a lone CR.

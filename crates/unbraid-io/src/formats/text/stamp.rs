@@ -68,14 +68,18 @@ fn time_of_day(text: &str, hours_first: bool) -> Option<f64> {
     let (digits, suffix) = text.split_at(
         text.find(|c: char| !c.is_ascii_digit() && !":.,".contains(c)).unwrap_or(text.len()),
     );
-    let parts: Vec<f64> =
-        digits.split(':').map(|part| part.replace(',', ".").parse().ok()).collect::<Option<_>>()?;
+    let (mut parts, mut count) = ([0.0; 4], 0);
+    for part in digits.split(':') {
+        let number =
+            fast_float2::parse(part).or_else(|_| fast_float2::parse(part.replace(',', ".")));
+        (*parts.get_mut(count)?, count) = (number.ok()?, count + 1);
+    }
     let suffix = suffix.trim().to_ascii_lowercase();
     let (half, zone) = match suffix.split_at_checked(2) {
         Some((half @ ("am" | "pm"), zone)) => (Some(half == "pm"), zone.trim()),
         _ => (None, suffix.as_str()),
     };
-    let (mut hours, seconds) = match parts[..] {
+    let (mut hours, seconds) = match parts[..count] {
         [hours, minutes] if hours_first || half.is_some() => (hours, 60.0 * minutes),
         [minutes, seconds] => (0.0, 60.0 * minutes + seconds),
         [hours, minutes, seconds] => (hours, 60.0 * minutes + seconds),

@@ -4,35 +4,62 @@ use std::fs::File;
 use std::io::{self, Write};
 
 use ndarray::{ArrayView2, Axis};
-use unbraid::{Recording, Role, Table, Values};
+use unbraid::{Column, Recording, Role, Table, Values};
 
 use super::dialect::FORMULA_STARTS;
 use crate::error::ensure;
-use crate::source::{Sink, write_in_order};
+use crate::pipeline::write_in_order;
+use crate::source::Sink;
 
 /// Cells that one thread spells at a time.
-const PART_CELLS: usize = 1 << 14;
+const PART_CELLS: usize = 1 << 13;
 
+/// Numbers that are spelled before any is copied. A copy of digits that were just stored one by
+/// one would have to wait for them.
+const TOGETHER: usize = 16;
+
+/// A number's digits, without the `.0` that a whole one gets.
 #[inline(always)]
-pub fn spell(number: f64, out: &mut Vec<u8>) {
-    let mut buffer = zmij::Buffer::new();
-    let digits = buffer.format(number).as_bytes();
-    out.extend_from_slice(digits.strip_suffix(b".0").unwrap_or(digits));
+pub fn shortest(digits: &str) -> &[u8] {
+    digits.strip_suffix(".0").unwrap_or(digits).as_bytes()
+}
+
+/// Spells the numbers, each followed by the delimiter.
+#[inline(always)]
+fn spell_numbers(mut numbers: impl Iterator<Item = f64>, delimiter: u8, out: &mut Vec<u8>) {
+    let (mut buffers, mut count) = ([(); TOGETHER].map(|()| zmij::Buffer::new()), TOGETHER);
+    while count == TOGETHER {
+        let mut cells: [&str; TOGETHER] = Default::default();
+        count = 0;
+        for (buffer, number) in buffers.iter_mut().zip(&mut numbers) {
+            (cells[count], count) = (buffer.format(number), count + 1);
+        }
+        for cell in &cells[..count] {
+            out.extend_from_slice(shortest(cell));
+            out.push(delimiter);
+        }
+    }
+}
+
+/// Turns the delimiter after a row's last cell into the line's end.
+fn end_line(out: &mut Vec<u8>) {
+    out.pop();
+    out.push(b'\n');
 }
 
 /// Spells each row as a line, after its time if `times` gives the first row's index and the rate.
-pub fn spell_rows(rows: ArrayView2<f64>, times: Option<(usize, f64)>, delimiter: u8) -> Vec<u8> {
-    let mut out = Vec::with_capacity(22 * rows.nrows() * (rows.ncols() + 1));
+pub fn spell_rows(
+    rows: ArrayView2<f64>,
+    times: Option<(usize, f64)>,
+    delimiter: u8,
+    out: &mut Vec<u8>,
+) {
+    out.reserve(20 * rows.nrows() * (rows.ncols() + 1));
     for (index, row) in rows.rows().into_iter().enumerate() {
         let time = times.map(|(first, rate)| (first + index) as f64 / rate);
-        for number in time.into_iter().chain((0..row.len()).map(|column| row[column])) {
-            spell(number, &mut out);
-            out.push(delimiter);
-        }
-        out.pop();
-        out.push(b'\n');
+        spell_numbers(time.into_iter().chain((0..row.len()).map(|at| row[at])), delimiter, out);
+        end_line(out);
     }
-    out
 }
 
 /// Spells text so that it stays text: quoted where needed, and never a spreadsheet's formula.
@@ -53,8 +80,7 @@ fn header<'a>(names: impl Iterator<Item = &'a str>, delimiter: u8) -> Vec<u8> {
         spell_text(name, &mut out);
         out.push(delimiter);
     }
-    out.pop();
-    out.push(b'\n');
+    end_line(&mut out);
     out
 }
 
@@ -76,22 +102,28 @@ pub fn write_table(
         out.write_all(&header(table.columns.iter().map(|column| column.name.as_str()), delimiter))?;
     }
     let step = (PART_CELLS / table.columns.len().max(1)).max(1);
-    let spell_part = |first: usize| {
-        let mut out = Vec::new();
+    fn numbers(column: &Column) -> Option<&[f64]> {
+        if let Values::Numbers(numbers) = &column.values { Some(numbers) } else { None }
+    }
+    // Each run is a column of text, or columns of numbers that stand side by side.
+    let runs = Vec::from_iter(table.columns.chunk_by(|a, b| numbers(a).and(numbers(b)).is_some()));
+    let spell_part = |first: usize, out: &mut Vec<u8>| {
         for row in first..rows.min(first + step) {
-            for column in &table.columns {
-                match &column.values {
-                    Values::Numbers(numbers) => spell(numbers[row], &mut out),
-                    Values::Text(texts) => {
-                        spell_text(texts[row].as_deref().unwrap_or("NA"), &mut out)
-                    }
+            for run in &runs {
+                if let Values::Text(texts) = &run[0].values {
+                    spell_text(texts[row].as_deref().unwrap_or("NA"), out);
+                    out.push(delimiter);
+                } else {
+                    spell_numbers(
+                        run.iter().filter_map(numbers).map(|all| all[row]),
+                        delimiter,
+                        out,
+                    );
                 }
-                out.push(delimiter);
             }
-            out.pop();
-            out.push(b'\n');
+            end_line(out);
         }
-        Ok(out)
+        Ok(())
     };
     write_in_order((0..rows).step_by(step), spell_part, out)
 }
@@ -120,12 +152,10 @@ impl Sink for Writer {
         let step = (PART_CELLS / block.ncols()).max(1);
         let parts = (self.rows..).step_by(step).zip(block.axis_chunks_iter(Axis(0), step));
         self.rows += block.nrows();
-        write_in_order(
-            parts,
-            |(first, rows)| {
-                Ok(spell_rows(rows, self.rate.map(|rate| (first, rate)), self.delimiter))
-            },
-            out,
-        )
+        let spell_part = |(first, rows), out: &mut Vec<u8>| {
+            spell_rows(rows, self.rate.map(|rate| (first, rate)), self.delimiter, out);
+            Ok(())
+        };
+        write_in_order(parts, spell_part, out)
     }
 }

@@ -6,8 +6,9 @@ use unbraid::kernel::parallel;
 
 use super::header::Signal;
 use crate::binary::{Encoding, Input, Kind, Scale};
+use crate::blocks::{block, frames_in_cache, frames_in_share};
 use crate::error::{bail, ensure};
-use crate::source::{Notes, Source, block, frames_in_cache, frames_in_share};
+use crate::source::{Notes, Source};
 
 pub struct Signals {
     pub groups: Vec<Group>,
