@@ -11,10 +11,12 @@ use anyhow::Result;
 use ndarray::Array2;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
-use unbraid_io::{FrameFormat, FrameReader};
+use unbraid_io::{FrameFormat, FrameReader, FrameWriter};
 
 /// How long a quiet input can delay the answer to Ctrl-C.
 const POLL: Duration = Duration::from_millis(50);
+/// Chunks that may wait between two threads.
+const QUEUE: usize = 2;
 
 enum Arrival {
     Frames(Array2<f64>),
@@ -24,6 +26,8 @@ enum Arrival {
 pub struct Frames {
     arrivals: Receiver<unbraid_io::Result<Arrival>>,
     interrupted: Arc<AtomicBool>,
+    /// Apart from `interrupted`, or the Ctrl-C that closed the output could count as a second one.
+    output_closed: Arc<AtomicBool>,
     leftover: usize,
 }
 
@@ -37,7 +41,7 @@ impl Frames {
         }
         // A signal does not end a blocked read, so another thread does the reading.
         let (mut reader, (sender, arrivals)) =
-            (FrameReader::new(std::io::stdin(), format, channels)?, sync_channel(1));
+            (FrameReader::new(std::io::stdin(), format, channels)?, sync_channel(QUEUE));
         std::thread::spawn(move || {
             loop {
                 let arrival = reader.read().map(|frames| {
@@ -49,12 +53,14 @@ impl Frames {
                 }
             }
         });
-        Ok(Self { arrivals, interrupted, leftover: 0 })
+        Ok(Self { arrivals, interrupted, output_closed: Arc::default(), leftover: 0 })
     }
 
     /// The frames that have arrived; `None` at the end or after Ctrl-C.
     pub fn next(&mut self) -> Result<Option<Array2<f64>>> {
-        while !self.interrupted.load(Ordering::Relaxed) {
+        while !self.interrupted.load(Ordering::Relaxed)
+            && !self.output_closed.load(Ordering::Relaxed)
+        {
             match self.arrivals.recv_timeout(POLL) {
                 Ok(arrival) => match arrival? {
                     Arrival::Frames(frames) => return Ok(Some(frames)),
@@ -65,6 +71,33 @@ impl Frames {
             }
         }
         Ok(None)
+    }
+
+    /// Writes the `work` on each chunk to standard output, until either end closes. Returns how
+    /// many values were clipped.
+    pub fn relay(
+        &mut self,
+        format: FrameFormat,
+        mut work: impl FnMut(Array2<f64>) -> Result<Array2<f64>>,
+    ) -> Result<usize> {
+        // Another thread does the writing, while the next chunk is worked on.
+        let (sender, departures) = sync_channel::<Array2<f64>>(QUEUE);
+        let closed = self.output_closed.clone();
+        let writing = std::thread::spawn(move || {
+            let mut writer = FrameWriter::new(std::io::stdout().lock(), format);
+            let written = departures.iter().try_for_each(|frames| writer.write(frames.view()));
+            closed.store(true, Ordering::Relaxed);
+            is_closed(written).map(|_| writer.clipped())
+        });
+        let mut pass_on = || {
+            while let Some(chunk) = self.next()?
+                && sender.send(work(chunk)?).is_ok()
+            {}
+            anyhow::Ok(())
+        };
+        let worked = pass_on();
+        drop(sender);
+        worked.and(writing.join().expect("writing does not panic"))
     }
 
     /// What to tell the user if the input ended within a frame.

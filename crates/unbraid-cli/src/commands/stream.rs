@@ -6,12 +6,12 @@ use anyhow::{Result, ensure};
 use serde_json::json;
 use unbraid::dsp::Band;
 use unbraid::separate::{Method, Online, OnlineSettings, Stream};
-use unbraid_io::{FrameFormat, FrameWriter, Model, Outputs};
+use unbraid_io::{FrameFormat, Model, Outputs};
 
 use crate::console::Console;
 use crate::models::resumed;
 use crate::options::separation::method;
-use crate::pipe::{Frames, is_closed};
+use crate::pipe::Frames;
 
 /// Sources have unit variance; this leaves 24 dB for their peaks in 16 bits.
 const S16_GAIN: f64 = 1.0 / 16.0;
@@ -73,31 +73,24 @@ impl Live {
         };
         separate(&mut ndarray::Array2::zeros((0, channels)))?;
 
-        let (mut frames, mut writer) = (
-            Frames::from_stdin(self.format, channels)?,
-            FrameWriter::new(std::io::stdout().lock(), self.format),
-        );
-        let mut count = 0;
-        while let Some(mut chunk) = frames.next()? {
+        let (mut frames, mut count) = (Frames::from_stdin(self.format, channels)?, 0);
+        let clipped = frames.relay(self.format, |mut chunk| {
             count += chunk.nrows();
             let output = separate(&mut chunk)?;
-            if is_closed(writer.write(if gain == 1.0 { output } else { output * gain }.view()))? {
-                break;
-            }
-        }
+            Ok(if gain == 1.0 { output } else { output * gain })
+        })?;
         if let Some(path) = &self.save_model {
             outputs.save(path, &Model::Online(stream))?;
         }
         outputs.commit()?;
         let mut notes = Vec::from_iter(frames.note());
-        if writer.clipped() > 0 {
+        if clipped > 0 {
             notes.push(format!(
-                "{} values were clipped; lower --gain, or use --format f32le.",
-                writer.clipped()
+                "{clipped} values were clipped; lower --gain, or use --format f32le."
             ));
         }
         notes.iter().for_each(|note| console.note(note));
-        console.aside(&json!({ "frames": count, "clipped": writer.clipped(), "notes": notes }));
+        console.aside(&json!({ "frames": count, "clipped": clipped, "notes": notes }));
         Ok(())
     }
 
