@@ -1,3 +1,5 @@
+//! `unbraid convert`.
+
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -6,7 +8,8 @@ use unbraid_io::{Format, Model, Outputs, Reader};
 
 use crate::console::Console;
 
-const BLOCK_VALUES: usize = 1 << 20;
+/// Values converted at a time: few enough to stay in the cache, in memory that is used again.
+const BLOCK_VALUES: usize = 1 << 17;
 
 /// Write a recording or a table in another format
 #[derive(clap::Args)]
