@@ -130,17 +130,34 @@ def converting(bench: Bench, data: Array, given: str) -> None:
     bench.row("Convert .edf to .csv", given, [ours], [peer.map(judge)], str)
 
 
-def table(bench: Bench, rows: int) -> None:
-    random, path = np.random.default_rng(0), bench.scratch / "table.csv"
-    frame = pl.DataFrame(random.standard_normal((rows, 47)))
-    labels = pl.Series("label", random.choice(["normal", "rare"], rows))
-    frame.with_columns(labels).write_csv(path, float_precision=4)
+def tables(bench: Bench, rows: int) -> None:
+    random = np.random.default_rng(0)
+
+    def words(name: str, *choices: str) -> pl.Series:
+        return pl.Series(name, random.choice(choices, rows))
+
+    label = words("label", "normal", "rare")
+    plain = pl.DataFrame(random.standard_normal((rows, 47))).with_columns(label)
+    places = [words(f"place{n}", "Rome", "New York", "Paris, TX") for n in range(9)]
+    wide = pl.DataFrame(random.standard_normal((rows // 40, 1901)))
+    short: dict[str, Any] = {"float_precision": 4}
+    for kind, frame, options in (
+        ("", plain, short),
+        (", every digit", plain, {}),
+        (", quoted", plain, short | {"quote_style": "always"}),
+        (", wide", wide, short),
+        (", all words", pl.DataFrame([*places, label]), {}),
+    ):
+        if bench.wants(work := f"Read a table{kind}"):
+            frame.write_csv(path := bench.scratch / "table.csv", **options)
+            table(bench, work, path, f"{frame.width:,} × {frame.height:,}")
+
+
+def table(bench: Bench, work: str, path: Path, given: str) -> None:
     ours = bench.rust("files/read_table", path=path).map(lambda results: results["shape"])
     for name, read in (("pandas", pd.read_csv), ("polars", pl.read_csv)):
         peer = bench.peer(name, partial(read, path)).map(lambda frame: frame.shape)
-        bench.row(
-            "Read a table", f"48 × {rows:,}", [ours], [peer], lambda shape: f"{shape[0]:,} rows"
-        )
+        bench.row(work, given, [ours], [peer], lambda shape: f"{shape[0]:,} rows")
 
 
 def growth(bench: Bench) -> None:
@@ -178,7 +195,6 @@ def run(bench: Bench) -> None:
                 writing(bench, extension, data, given)
         if bench.wants("Convert .edf to .csv"):
             converting(bench, data, given)
-        if bench.wants("Read a table"):
-            table(bench, 200 * seconds)
+        tables(bench, 200 * seconds)
     if bench.wants("Growth") and not bench.quick:
         growth(bench)
