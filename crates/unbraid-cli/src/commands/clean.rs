@@ -3,9 +3,11 @@
 use std::num::ParseIntError;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use ndarray::Axis;
 use serde_json::json;
-use unbraid::separate::{Removal, Separator};
+use unbraid::Recording;
+use unbraid::separate::{Method, Removal, Separator, has_delays};
 use unbraid_io::Model;
 
 use crate::console::Console;
@@ -43,6 +45,18 @@ fn component(name: &str) -> Result<usize, ParseIntError> {
     name.trim().to_lowercase().trim_start_matches("ic").parse()
 }
 
+/// Refuses component numbers where `separate` would have given them to the talkers in a room.
+fn refuse_talkers(options: &Options, recording: &Recording) -> Result<()> {
+    if options.method == Method::Auto && recording.is_audio() {
+        let microphones = recording.data.select(Axis(1), &options.separation().columns(recording)?);
+        ensure!(
+            !has_delays(microphones.view(), recording.rate),
+            "sound reaches the microphones with delays, so a talker cannot be subtracted; `unbraid separate --split` writes a file for each"
+        );
+    }
+    Ok(())
+}
+
 impl Clean {
     pub fn run(self, console: &Console) -> Result<()> {
         let Self { output, remove: components, like, blinks, options } = self;
@@ -50,6 +64,9 @@ impl Clean {
         outputs.reserve_recording(&output, reader.head().rate)?;
         let (saved, recording) = (options.saved()?, reader.read_all()?);
         recording.columns(&like).with_context(|| options.name())?;
+        if saved.is_none() && !components.is_empty() {
+            refuse_talkers(&options, &recording).with_context(|| options.name())?;
+        }
         let separator = match saved {
             Some(separator) => separator,
             None => console

@@ -270,6 +270,8 @@ fn sound_goes_to_the_method_that_suits_it() {
         assert!(best > 50.0);
     }
     assert_eq!(folder.json("separate DATA/room/mix.wav -o room.wav")["method"], "iva");
+    folder.refuses("clean DATA/room/mix.wav -o less.wav --remove 0", "separate --split");
+    folder.json("clean left.wav right.wav -o less.wav --remove 0");
 }
 
 #[test]
