@@ -34,7 +34,7 @@ pub fn from_bytes(py: Python, bytes: &[u8]) -> Result<Py<PyAny>> {
 #[pyfunction]
 pub fn save(py: Python, path: PathBuf, bytes: &[u8]) -> Result<()> {
     let mut outputs = Outputs::default();
-    outputs.reserve(&path)?;
+    outputs.reserve_document(&path)?;
     py.detach(|| outputs.write_bytes(path, bytes).and_then(|()| outputs.commit()))?;
     Ok(())
 }

@@ -22,7 +22,7 @@ pub fn report(
 ) -> Result<()> {
     let (Separator(model), recording) = (separator, recording.copied()?);
     let mut outputs = Outputs::default();
-    outputs.reserve(&path)?;
+    outputs.reserve_document(&path)?;
     let page = settings.pass(usize::MAX, || {
         let (recording, separated) = (&recording, &model.apply(&recording)?);
         let notes = model.unmixing().map_or(&[][..], |unmixing| &unmixing.diagnostics.notes);

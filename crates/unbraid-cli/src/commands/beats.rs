@@ -36,7 +36,7 @@ impl Beats {
         let mut reader = Reader::open(&self.input, self.rate)?;
         let mut outputs = Outputs::protecting(reader.files());
         self.output.iter().try_for_each(|path| outputs.reserve_table(path))?;
-        self.report.iter().try_for_each(|path| outputs.reserve(path))?;
+        self.report.iter().try_for_each(|path| outputs.reserve_document(path))?;
         let (recording, channels) = (reader.read_all()?, self.channels.as_deref());
         let name = report::title(&self.input);
         let found = console.watch(|progress| hearts(&recording, channels, progress));

@@ -34,7 +34,7 @@ pub struct Demo {
 impl Demo {
     pub fn run(self, console: &Console) -> Result<()> {
         let mut outputs = Outputs::default();
-        outputs.reserve(&self.report)?;
+        outputs.reserve_document(&self.report)?;
         let mixture = Mixture::of_the_paper(SAMPLES, self.seed);
         let recording = &Recording::new(mixture.channels.clone(), Some(RATE));
         let started = Instant::now();

@@ -142,7 +142,7 @@ impl Evaluate {
 
     fn outputs(&self, inputs: &[PathBuf]) -> Result<Outputs> {
         let mut outputs = Outputs::protecting(inputs.iter().chain(&self.model));
-        self.report.iter().try_for_each(|path| outputs.reserve(path))?;
+        self.report.iter().try_for_each(|path| outputs.reserve_document(path))?;
         Ok(outputs)
     }
 

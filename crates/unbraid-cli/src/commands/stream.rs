@@ -60,7 +60,7 @@ impl Live {
         let channels = stream.online.channels();
         // Saving over the state that a stream resumed from is how it is carried on, so that is allowed.
         let mut outputs = Outputs::default();
-        self.save_model.iter().try_for_each(|path| outputs.reserve(path))?;
+        self.save_model.iter().try_for_each(|path| outputs.reserve_document(path))?;
         let gain =
             self.gain.unwrap_or(if self.format == FrameFormat::S16le && self.remove.is_none() {
                 S16_GAIN

@@ -38,7 +38,7 @@ impl Train {
     fn classifier(&self, console: &Console) -> Result<()> {
         let (dataset, labels) = Dataset::labelled(&self.data, &self.columns, None, None)?;
         let mut outputs = Outputs::protecting(&dataset.files);
-        outputs.reserve(&self.output)?;
+        outputs.reserve_document(&self.output)?;
         dataset.notes.iter().for_each(|note| console.note(note));
         let fit = console
             .watch(|progress| self.options.classifier().fit(&dataset.data(), &labels, progress));
@@ -66,7 +66,7 @@ impl Train {
         let detection = self.events.detection(&self.options)?;
         let read = Recordings::read(&self.data, self.events.rate)?;
         let mut outputs = Outputs::protecting(&read.files);
-        outputs.reserve(&self.output)?;
+        outputs.reserve_document(&self.output)?;
         let recordings = read.annotated();
         let fit = console.watch(|progress| detection.fit(&recordings, progress))?;
         let (detector, notes) = (fit.detector, [&read.notes[..], &fit.notes].concat());

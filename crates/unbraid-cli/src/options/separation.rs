@@ -63,7 +63,7 @@ impl Options {
         let reader = Reader::open(&self.input, self.rate)?;
         let mut outputs = Outputs::protecting(reader.files().iter().chain(&self.model));
         for path in self.save_model.iter().chain(&self.report) {
-            outputs.reserve(path)?;
+            outputs.reserve_document(path)?;
         }
         Ok((reader, outputs))
     }

@@ -91,6 +91,8 @@ fn bad_input_is_named_and_nothing_is_written() {
         ("train visits.csv --label level -o m", "look like measurements"),
         ("train visits.csv one.csv -o m", "one.csv must have the same columns"),
         ("train visits.csv -o visits.csv", "overwrite the input"),
+        ("train -o one.csv visits.csv", "must not replace"),
+        ("evaluate --report one.csv visits.csv", "must not replace"),
         ("train visits.csv --learning-rate 1e9 -o m", "diverged"),
         ("evaluate visits.csv --group label", "both the label and the group"),
         ("evaluate other.csv --model model", "knows no class \"cured\""),

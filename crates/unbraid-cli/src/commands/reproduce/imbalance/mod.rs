@@ -149,7 +149,7 @@ impl Imbalance {
         mut outputs: Outputs,
         console: &Console,
     ) -> Result<()> {
-        self.report.iter().try_for_each(|path| outputs.reserve(path))?;
+        self.report.iter().try_for_each(|path| outputs.reserve_document(path))?;
         let roles = self.roles(labels)?;
         let possible = |task: &&Task| {
             task.classes.iter().all(|&role| role < roles.len())

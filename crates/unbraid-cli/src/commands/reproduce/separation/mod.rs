@@ -33,7 +33,7 @@ pub struct Separation {
 impl Separation {
     pub fn run(self, console: &Console) -> Result<()> {
         let mut outputs = Outputs::default();
-        outputs.reserve(&self.report)?;
+        outputs.reserve_document(&self.report)?;
         let mixture =
             |index: u64| Mixture::of_the_paper(SAMPLES, self.seed.rotate_left(32) ^ index);
         let runs = parallel::map(0..self.mixtures, |index| {
