@@ -2,9 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
-use std::sync::{Mutex, MutexGuard, TryLockError};
+use std::sync::{Mutex, MutexGuard};
+use std::time::{Duration, Instant};
 
 use unbraid::kernel::parallel;
+
+/// Most turns at a lock end within this time, which is sooner than a sleeping thread would wake.
+const PATIENCE: Duration = Duration::from_micros(100);
 
 /// Takes jobs from `next`, does their `work` on all threads, and gives the results to `done` in
 /// order, up to the first error. `expected` guesses the number of jobs.
@@ -75,14 +79,13 @@ impl<B: Default, R, F: FnMut(R, &mut B) -> io::Result<()>> Outlet<B, R, F> {
     }
 }
 
-/// Waits for a lock. Most turns end sooner than a sleeping thread would wake, so it tries first.
 fn turn<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
-    for _ in 0..256 {
-        match shared.try_lock() {
-            Ok(guard) => return guard,
-            Err(TryLockError::WouldBlock) => std::thread::yield_now(),
-            Err(TryLockError::Poisoned(_)) => break,
+    let start = Instant::now();
+    while start.elapsed() < PATIENCE {
+        if let Ok(guard) = shared.try_lock() {
+            return guard;
         }
+        std::hint::spin_loop();
     }
     shared.lock().expect("another thread has panicked")
 }
@@ -96,9 +99,7 @@ mod tests {
     fn keeps_the_order_up_to_the_first_error() {
         let encode = |part: u8, bytes: &mut Vec<u8>| {
             // Every third job is slow, so that later ones overtake it.
-            std::thread::sleep(
-                std::time::Duration::from_micros(300) * u32::from(part.is_multiple_of(3)),
-            );
+            std::thread::sleep(Duration::from_micros(300) * u32::from(part.is_multiple_of(3)));
             ensure!(part < 30, "part {part}");
             bytes.push(part);
             Ok(())

@@ -134,7 +134,7 @@ impl<R: Read> FrameReader<R> {
     fn take(&mut self, values: &mut Vec<f64>) -> io::Result<usize> {
         let held = &self.buffer[..self.held];
         if let Some((encoding, scale)) = self.format.binary() {
-            values.resize(held.len() / encoding.width / self.channels * self.channels, 0.0);
+            *values = vec![0.0; held.len() / encoding.width / self.channels * self.channels];
             encoding.decode(held, scale, values);
             return Ok(values.len() * encoding.width);
         }
