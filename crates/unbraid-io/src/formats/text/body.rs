@@ -2,10 +2,12 @@
 
 use std::io;
 
+use unbraid::kernel::parallel;
+
 use super::layout::Layout;
 use super::lines::{Lines, line_ends};
 use super::rows::{Cell, Parsed, Rows};
-use crate::blocks::zeros;
+use crate::blocks::{frames_in_cache, zeros};
 use crate::error::ensure;
 use crate::pipeline;
 
@@ -130,11 +132,17 @@ impl Body {
         }
         let guess = 1.05 * most as f64 * ahead as f64 / text.len() as f64;
         let room = most.max(guess as usize) + held / 2;
-        for array in &mut self.arrays {
-            let mut larger = zeros((held + room).saturating_mul(per_row))?;
-            larger[..held * per_row].copy_from_slice(&array[..held * per_row]);
-            *array = larger;
-        }
+        // Short arrays are cleared when they are made, and first touching memory is slow.
+        let length = (held + room).saturating_mul(per_row);
+        let groups = self.arrays.chunks_mut(frames_in_cache(length));
+        let grown = parallel::map(groups, |group| {
+            group.iter_mut().try_for_each(|array| {
+                let old = std::mem::replace(array, zeros(length)?);
+                array[..held * per_row].copy_from_slice(&old[..held * per_row]);
+                Ok(())
+            })
+        });
+        grown.into_iter().collect::<io::Result<()>>()?;
         Ok(room)
     }
 

@@ -96,13 +96,18 @@ fn read(
             Some(f64::NAN)
         }))
     };
+    let bytes = lines.left().unwrap_or(0);
     let mut body = Body::new(lines, layout, arrays, 1)?;
-    body.read(layout, numeric, usize::MAX, other, |parsed, found, _| {
+    body.read(layout, numeric, usize::MAX, other, |parsed, found, length| {
         if let Some((_, error)) = parsed.cut_short {
             return Err(error);
         }
         let width = texts.len();
         for (column, texts) in texts.iter_mut().enumerate() {
+            if texts.is_empty() {
+                // A guess that is too large for the memory does no harm.
+                let _ = texts.try_reserve(parsed.rows.saturating_mul(bytes / length + 2));
+            }
             texts.extend(found.words.chunks_exact_mut(width).map(|row| row[column].take()));
         }
         found.words.clear();
