@@ -3,17 +3,12 @@
 
 use std::io;
 
-use unbraid::kernel::parallel;
-
 use super::dialect::{Dialect, bare, is_missing};
 use super::sample::{Sample, is_blank, is_comment};
 use super::stamp::Stamp;
 use crate::error::{bail, ensure};
 use crate::limits::COLUMNS;
 use crate::source::Notes;
-
-/// Cells of the sample that one thread looks at together.
-const CELLS_TOGETHER: usize = 1 << 12;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -72,13 +67,10 @@ impl Layout {
         let usual = sample.usual();
         dialect.learn_marks(usual.iter().flat_map(|row| row.cells.iter().copied()))?;
         let column = |column: usize| Vec::from_iter(usual.iter().map(|row| row.cells[column]));
-        let step = CELLS_TOGETHER.div_ceil(usual.len());
-        let kinds = parallel::map((0..width).step_by(step), |first| {
-            Vec::from_iter((first..width.min(first + step)).map(|at| kind(&column(at), dialect)))
-        });
+        let kinds = (0..width).map(|index| kind(&column(index), dialect)).collect();
         let mut layout = Self {
             dialect,
-            kinds: kinds.concat(),
+            kinds,
             names: None,
             units: Vec::new(),
             body: 0,
