@@ -26,6 +26,15 @@ impl<'a> Progress<'a> {
         Self(observer)
     }
 
+    /// Runs a part of a job, whose steps `restate` turns into those of the whole.
+    pub(crate) fn part<R>(
+        self,
+        restate: impl Fn(Step) -> Step + Sync,
+        work: impl FnOnce(Progress) -> R,
+    ) -> R {
+        work(Progress(&|step| (self.0)(restate(step))))
+    }
+
     /// Tells the observer of a step.
     pub fn report(self, stage: &'static str, done: usize, total: usize) -> Result<()> {
         match (self.0)(Step { stage, done, total }) {

@@ -133,3 +133,8 @@ pub(crate) fn plain(label: &str) -> String {
     let kept = label.trim().trim_end_matches('.').nfkc().filter(|c| !c.is_whitespace());
     kept.flat_map(char::to_lowercase).collect()
 }
+
+/// Whether these are the labels that stand in for missing ones, as [`Recording::new`] makes them.
+pub(crate) fn are_numbered(labels: &[String]) -> bool {
+    labels.iter().all(|label| label.strip_prefix("ch").is_some_and(|n| n.parse::<u32>().is_ok()))
+}

@@ -11,7 +11,8 @@ use unbraid::separate::{Method, Removal, Separator, has_delays};
 use unbraid_io::Model;
 
 use crate::console::Console;
-use crate::options::separation::{Options, method};
+use crate::options::one_of;
+use crate::options::separation::Options;
 use crate::report;
 
 /// Those whose components can be subtracted, so not iva.
@@ -20,7 +21,7 @@ const METHODS: [&str; 6] = ["auto", "fastica", "picard", "online", "kurtosis", "
 /// Write a recording without its blinks, or without other components
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("what").args(["remove", "like", "blinks"]).required(true).multiple(true))]
-#[command(mut_arg("method", |arg| arg.help("How to separate").value_parser(method(&METHODS))))]
+#[command(mut_arg("method", |arg| arg.help("How to separate").value_parser(one_of::<Method>(&METHODS))))]
 #[command(mut_arg("components", |arg| arg.help("How many components to fit [default: the rank of the data]")))]
 #[command(mut_arg("band", |arg| arg.help("Fit on this band in Hz, such as 1:40 or 1:; the output is not filtered")))]
 pub struct Clean {

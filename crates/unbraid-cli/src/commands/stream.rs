@@ -10,7 +10,7 @@ use unbraid_io::{FrameFormat, Model, Outputs};
 
 use crate::console::Console;
 use crate::models::resumed;
-use crate::options::separation::method;
+use crate::options::one_of;
 use crate::pipe::Frames;
 
 /// Sources have unit variance; this leaves 24 dB for their peaks in 16 bits.
@@ -26,7 +26,7 @@ pub struct Live {
     #[arg(long, default_value = "f32le")]
     format: FrameFormat,
     /// The learning rule
-    #[arg(long, default_value = "online", value_parser = method(&["auto", "online", "kurtosis", "fixed"]), ignore_case = true, conflicts_with = "model")]
+    #[arg(long, default_value = "online", value_parser = one_of::<Method>(&["auto", "online", "kurtosis", "fixed"]), ignore_case = true, conflicts_with = "model")]
     method: Method,
     /// How many sources to write [default: one for each channel]
     #[arg(long, value_name = "N", conflicts_with = "model")]

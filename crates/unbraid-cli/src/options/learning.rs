@@ -1,21 +1,20 @@
 //! The options of `train`, which `evaluate` takes too.
 
-use std::str::FromStr;
-
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use unbraid::learn::{Balance, Classifier, Kind, Recipe};
+
+use super::one_of;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Learning")]
 pub struct Options {
     /// The network [default: mlp for tables, tdnn for clips]
-    #[arg(long, value_parser = one_of::<Kind>(Kind::NAMES))]
+    #[arg(long, value_parser = one_of::<Kind>(Kind::NAMES), ignore_case = true)]
     network: Option<Kind>,
     /// How to treat classes of unequal size; bisector and repeat are the paper's methods
-    #[arg(long, default_value_t, value_parser = one_of::<Balance>(Balance::NAMES))]
+    #[arg(long, default_value_t, value_parser = one_of::<Balance>(Balance::NAMES), ignore_case = true)]
     pub balance: Balance,
     /// `paper` is sigmoids, squared error and full batches
-    #[arg(long, default_value_t, value_parser = one_of::<Recipe>(Recipe::NAMES))]
+    #[arg(long, default_value_t, value_parser = one_of::<Recipe>(Recipe::NAMES), ignore_case = true)]
     recipe: Recipe,
     /// Units in each hidden layer, such as 128,64 [default: chosen from the data]
     #[arg(long, value_delimiter = ',', value_name = "N,N")]
@@ -32,13 +31,6 @@ pub struct Options {
     /// Seeds the weights, batches and folds
     #[arg(long, default_value_t = 0, value_name = "N")]
     pub seed: u64,
-}
-
-fn one_of<T>(names: &'static [&'static str]) -> impl TypedValueParser<Value = T>
-where
-    T: FromStr<Err = unbraid::Error> + Clone + Send + Sync + 'static,
-{
-    PossibleValuesParser::new(names).try_map(|name| name.parse::<T>())
 }
 
 impl Options {

@@ -3,13 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+
 use serde_json::{Value, json};
 use unbraid::Recording;
 use unbraid::dsp::Band;
 use unbraid::separate::{Ica, Method, Separated, Separation, Separator};
 use unbraid_io::{Outputs, Reader};
 
+use super::one_of;
 use crate::models;
 use crate::report::text::written;
 use crate::report::{self, Page, Subject};
@@ -20,7 +21,7 @@ pub struct Options {
     #[arg(required = true)]
     pub input: Vec<PathBuf>,
     /// How to separate; auto suits everything, and iva is for microphones in a room
-    #[arg(long, default_value = "auto", value_parser = method(&Method::NAMED.map(|(name, _)| name)), ignore_case = true)]
+    #[arg(long, default_value = "auto", value_parser = one_of::<Method>(Method::NAMES), ignore_case = true)]
     pub method: Method,
     /// How many sources to find [default: the rank of the data, or the talkers heard]
     #[arg(long, value_name = "N", conflicts_with = "model")]
@@ -49,11 +50,6 @@ pub struct Options {
     /// Seeds the starting point
     #[arg(long, default_value_t = 0, value_name = "N")]
     pub seed: u64,
-}
-
-/// Parses one of these methods.
-pub fn method(names: &[&'static str]) -> impl TypedValueParser<Value = Method> + use<> {
-    PossibleValuesParser::new(names.to_vec()).try_map(|name| name.parse::<Method>())
 }
 
 impl Options {

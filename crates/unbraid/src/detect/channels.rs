@@ -2,6 +2,7 @@
 
 use super::Annotated;
 use crate::error::ensure;
+use crate::recording::are_numbered;
 use crate::{Error, Recording, Result};
 
 /// For each training recording, the columns to read; all have equally many.
@@ -79,27 +80,22 @@ pub(super) fn find(
         return Ok((sensors, None));
     }
     // A numbered channel says nothing about what it holds, so then the count must fit as well.
-    let comparable = |set: &&Vec<String>| !is_unnamed(set) || available == labels.len();
+    let comparable = |set: &&Vec<String>| !are_numbered(set) || available == labels.len();
     if let Some(columns) =
         known.iter().filter(comparable).find_map(|set| recording.columns(set).ok())
     {
         return Ok((columns, None));
     }
     let (trained, present) = (known[0].join(", "), labels.join(", "));
-    let free = freedom != Freedom::Unnamed || is_unnamed(&labels) || is_unnamed(&known[0]);
+    let free = freedom != Freedom::Unnamed || are_numbered(&labels) || are_numbered(&known[0]);
     if free && labels.len() == known[0].len() {
         let note =
             format!("the detector was trained on {trained}; it reads {present} in their place");
-        return Ok((sensors, (!is_unnamed(&labels)).then_some(note)));
+        return Ok((sensors, (!are_numbered(&labels)).then_some(note)));
     }
     Err(Error::Input(format!(
         "the detector needs {} channel(s), named {trained}, but the recording has {}: {present}",
         known[0].len(),
         labels.len()
     )))
-}
-
-/// Whether these are the labels that stand in for missing ones.
-fn is_unnamed(labels: &[String]) -> bool {
-    labels.iter().all(|label| label.strip_prefix("ch").is_some_and(|n| n.parse::<usize>().is_ok()))
 }

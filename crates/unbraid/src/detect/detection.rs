@@ -25,6 +25,11 @@ pub struct Annotated<'a> {
 }
 
 impl Annotated<'_> {
+    fn is_copy_of(&self, other: &Self) -> bool {
+        let (own, other) = (&self.recording.data, &other.recording.data);
+        own.dim() == other.dim() && own.iter().zip(other).all(|(a, b)| a.to_bits() == b.to_bits())
+    }
+
     /// Names the recording in an error.
     pub(super) fn about<T>(&self, result: Result<T>) -> Result<T> {
         result.map_err(|error| match error {
@@ -103,25 +108,6 @@ impl Detection {
             Input,
             "cross-validation leaves whole recordings out, so it needs two or more of them, and of folds"
         );
-        for (index, each) in recordings.iter().enumerate() {
-            let bits = |each: &Annotated<'_>| {
-                each.recording
-                    .data
-                    .iter()
-                    .map(|value| value.to_bits())
-                    .take(1 << 20)
-                    .collect::<Vec<_>>()
-            };
-            let same = |other: &&Annotated| {
-                other.recording.data.dim() == each.recording.data.dim() && bits(other) == bits(each)
-            };
-            if let Some(twin) = recordings[..index].iter().find(same) {
-                return Err(Error::Input(format!(
-                    "{} and {} are the same recording, which would be tested on itself; give it once",
-                    twin.name, each.name
-                )));
-            }
-        }
         let columns = channels::choose(recordings, &self.channels)?;
         let kinds = Kind::resolve(&self.events, recordings)?;
         let mut outcomes = vec![Vec::new(); recordings.len()];
@@ -154,7 +140,13 @@ impl Detection {
     fn check(&self, recordings: &[Annotated]) -> Result<()> {
         ensure!(!recordings.is_empty(), Input, "there are no recordings to train on");
         ensure!(self.steps != Some(0), Parameter, "training needs at least one step");
-        for each in recordings {
+        for (index, each) in recordings.iter().enumerate() {
+            if let Some(twin) = recordings[..index].iter().find(|other| other.is_copy_of(each)) {
+                return Err(Error::Input(format!(
+                    "{} and {} are the same recording, which would be tested on itself; give it once",
+                    twin.name, each.name
+                )));
+            }
             let rate = each.about(each.recording.known_rate("training"))?;
             each.about(dsp::check_rate(rate))?;
             let samples = each.recording.data.nrows();

@@ -70,6 +70,12 @@ impl Kind {
             let marks = recordings.iter().flat_map(|each| kinds[index].marks(each.recording));
             let lasting: Vec<bool> = marks.map(|mark| !mark.is_empty()).collect();
             ensure!(
+                !lasting.is_empty(),
+                Input,
+                "no annotation within the recordings is named {}; the annotations are {known}",
+                texts.join(" or ")
+            );
+            ensure!(
                 lasting.len() >= FEWEST,
                 Input,
                 "{} annotations within the recordings are named {}, and training needs {FEWEST} or more; the annotations are {known}",

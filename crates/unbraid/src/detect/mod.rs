@@ -15,14 +15,16 @@ mod plan;
 mod scan;
 mod scoring;
 pub mod signals;
+mod stream;
 #[cfg(test)]
 mod tests;
 mod training;
 mod views;
 
 pub use detection::{Annotated, Detection, Fit};
-pub use detector::{Detector, Event, Stream};
+pub use detector::{Detector, Event};
 pub use scoring::{Outcome, Score};
+pub use stream::Stream;
 
 /// The value that this share of `values` lies below.
 fn quantile(mut values: Vec<f64>, share: f64) -> Option<f64> {

@@ -198,6 +198,7 @@ fn what_cannot_work_is_refused() {
     let twice = [known.clone(), known];
     let leak = rare().cross_validate(&annotated(&twice), 2, None, Progress::SILENT).unwrap_err();
     assert!(leak.to_string().contains("same recording"));
+    assert_eq!(train(&rare(), &twice), Err(leak));
 }
 
 #[test]

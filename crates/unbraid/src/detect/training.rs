@@ -5,14 +5,14 @@ use std::ops::Range;
 use ndarray::{Array2, Axis};
 
 use super::crops::{Crops, Prepared};
-use super::detector::BLOCK;
 use super::peaks::Picker;
 use super::scan::Scan;
 use super::scoring::{Score, pair};
+use super::stream::BLOCK;
 use super::{Annotated, Detection, Detector};
 use crate::kernel::parallel;
 use crate::learn::{Balance, Network, Training};
-use crate::{Progress, Result};
+use crate::{Progress, Result, Step};
 
 /// One stretch of this many steps in every `HELD_OUT` is kept from training.
 const STRETCH: usize = 256;
@@ -43,12 +43,10 @@ pub(super) fn train(
     let mut done = 0;
     for (phase, share) in PHASES.into_iter().enumerate() {
         let steps = ((total as f64 * share) as usize).max(1);
-        let relay = |step: crate::Step| match progress.report("training", done + step.done, total) {
-            Ok(()) => std::ops::ControlFlow::Continue(()),
-            Err(_) => std::ops::ControlFlow::Break(()),
-        };
-        detector.network =
-            descend(detection, detector, &prepared, phase, steps, Progress::new(&relay))?;
+        let restate = |step: Step| Step { done: done + step.done, total, ..step };
+        detector.network = progress.part(restate, |progress| {
+            descend(detection, detector, &prepared, phase, steps, progress)
+        })?;
         done += steps;
     }
 

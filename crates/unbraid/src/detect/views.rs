@@ -5,7 +5,7 @@ use ndarray::{Array2, ArrayView2, Axis, s};
 use crate::Progress;
 use crate::dsp::{Band, zero_phase};
 use crate::kernel::linalg::multiply;
-use crate::separate::{Ica, Method};
+use crate::separate::{Ica, Method, pairing};
 
 /// With more channels than this, their differences are too many to be views.
 const FEW_CHANNELS: usize = 4;
@@ -106,15 +106,10 @@ fn fit(
     let fresh = found.matrix.select(Axis(0), &order);
     let Some(earlier) = earlier else { return Some(fresh) };
 
-    let mut likeness =
-        multiply(&multiply(&sharp, &earlier.t()).t(), &sources.select(Axis(1), &order));
+    let likeness = multiply(&multiply(&sharp, &earlier.t()).t(), &sources.select(Axis(1), &order));
     let mut matched = fresh.clone();
-    for _ in 0..components {
-        let free = likeness.indexed_iter().filter(|(_, value)| !value.is_nan());
-        let ((old, new), &value) = free.max_by(|a, b| a.1.abs().total_cmp(&b.1.abs()))?;
-        matched.row_mut(old).assign(&(&fresh.row(new) * value.signum()));
-        likeness.row_mut(old).fill(f64::NAN);
-        likeness.column_mut(new).fill(f64::NAN);
+    for (old, new, sign) in pairing::most_alike(&likeness) {
+        matched.row_mut(old).assign(&(&fresh.row(new) * sign));
     }
     Some(matched)
 }

@@ -7,6 +7,7 @@ mod beats;
 mod butterworth;
 mod filter;
 mod resample;
+mod sinc;
 mod spectrum;
 mod stft;
 mod zero_phase;

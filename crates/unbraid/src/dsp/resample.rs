@@ -1,20 +1,19 @@
 //! Changes of rate through a Kaiser-windowed sinc, tabulated by phase.
 
-use std::f64::consts::PI;
+use ndarray::{Array1, Array2, ArrayView1, ArrayView2, ArrayViewMut2, Axis};
 
-use ndarray::{Array2, ArrayView2, Axis};
-
+use super::sinc::{self, REACH};
 use crate::Result;
 use crate::error::ensure;
-use crate::kernel::dot::{STRIDE, dot};
+use crate::kernel::dot::{STRIDE, dots};
 use crate::kernel::simd::vectorized;
+use crate::kernel::{memory, parallel};
 
-/// Periods of the lower rate on each side of an output sample.
-const REACH: f64 = 24.0;
-/// The window's shape, for 80 dB of rejection.
-const BETA: f64 = 8.0;
-/// The half-amplitude frequency, as a share of half the lower rate.
-const CUTOFF: f64 = 0.95;
+/// Inputs taken at a time; channels in a job, which fill a cache line; and the multiplications
+/// that repay a second thread.
+const BLOCK: usize = 512;
+const GROUP: usize = 8;
+const SHARED_WORK: usize = 1 << 21;
 /// The most phases for each period of the lower rate. A ratio that needs more takes the nearest.
 const PHASES: f64 = 4096.0;
 /// The largest change of rate, either way.
@@ -26,17 +25,23 @@ const LARGEST_RATIO: f64 = 4096.0;
 /// beyond its ends. An output is NaN where the nearest input is missing.
 #[derive(Debug, Clone)]
 pub struct Resampler {
+    grid: Grid,
+    tracks: Vec<Track>,
+    /// The inputs taken, those no longer in the tracks, and the outputs given.
+    taken: u64,
+    dropped: u64,
+    given: u64,
+}
+
+/// Where outputs lie among the inputs, and how they weigh them.
+#[derive(Debug, Clone)]
+struct Grid {
     from: f64,
     to: f64,
     phases: usize,
     /// Taps in each phase; zero when the rates are equal.
     width: usize,
     taps: Vec<f64>,
-    tracks: Vec<Track>,
-    /// The inputs taken, those no longer in the tracks, and the outputs given.
-    taken: u64,
-    dropped: u64,
-    given: u64,
 }
 
 /// One channel's recent input. It starts with `width / 2 - 1` copies of the first sample.
@@ -48,13 +53,20 @@ struct Track {
 }
 
 impl Track {
-    fn extend(&mut self, samples: impl Iterator<Item = f64>) {
-        for sample in samples {
+    fn extend(&mut self, samples: ArrayView1<f64>) {
+        let start = self.values.len();
+        self.values.extend((0..samples.len()).map(|sample| samples[sample]));
+        self.missing.extend(self.values[start..].iter().map(|sample| !sample.is_finite()));
+        if self.held.is_some() && !self.missing[start..].iter().fold(false, |any, &gap| any | gap) {
+            self.held = self.values.last().copied();
+            return;
+        }
+        for at in start..self.values.len() {
+            let sample = self.values[at];
             if sample.is_finite() && self.held.replace(sample).is_none() {
-                self.values.fill(sample);
+                self.values[..at].fill(sample);
             }
-            self.values.push(self.held.unwrap_or(0.0));
-            self.missing.push(!sample.is_finite());
+            self.values[at] = self.held.unwrap_or(0.0);
         }
     }
 }
@@ -75,11 +87,16 @@ impl Resampler {
         let phases = exact.unwrap_or(most);
         let needed = 2 * (REACH * period).ceil() as usize;
         let width = if from == to { 0 } else { needed.next_multiple_of(STRIDE) };
-        let taps = (0..phases).flat_map(|p| kernel(width, p as f64 / phases as f64, period));
         let mut track = Track::default();
-        track.extend(std::iter::repeat_n(f64::NAN, (width / 2).saturating_sub(1)));
-        let (taps, tracks) = (taps.collect(), vec![track; channels]);
-        Ok(Self { from, to, phases, width, taps, tracks, taken: 0, dropped: 0, given: 0 })
+        track.extend(Array1::from_elem((width / 2).saturating_sub(1), f64::NAN).view());
+        let (taps, tracks) = (sinc::table(width, phases, period), vec![track; channels]);
+        Ok(Self {
+            grid: Grid { from, to, phases, width, taps },
+            tracks,
+            taken: 0,
+            dropped: 0,
+            given: 0,
+        })
     }
 
     /// Takes the next (samples, channels) and returns the outputs that they complete.
@@ -88,85 +105,98 @@ impl Resampler {
     /// If the number of channels is not the resampler's.
     pub fn process(&mut self, chunk: ArrayView2<f64>) -> Array2<f64> {
         assert_eq!(chunk.ncols(), self.tracks.len(), "the chunk has other channels");
-        if self.width == 0 {
+        if self.grid.width == 0 {
             return chunk.to_owned();
         }
-        let mut outputs = Vec::new();
-        let before = self.given;
-        for block in chunk.axis_chunks_iter(Axis(0), 4096.max(self.width)) {
-            for (track, channel) in self.tracks.iter_mut().zip(block.columns()) {
-                track.extend(channel.iter().copied());
-            }
-            self.taken += block.nrows() as u64;
-            self.emit(self.taken, u64::MAX, &mut outputs);
-        }
-        self.shaped(before, outputs)
+        self.advance(chunk, u64::MAX)
     }
 
     /// Ends the stream and returns the remaining outputs.
     pub fn finish(mut self) -> Array2<f64> {
-        let (before, mut outputs) = (self.given, Vec::new());
-        if self.width > 0 && self.taken > 0 {
-            for track in &mut self.tracks {
-                let missing = track.missing.last().copied().unwrap_or(true);
-                track.values.resize(track.values.len() + self.width, track.held.unwrap_or(0.0));
-                track.missing.resize(track.values.len(), missing);
-            }
-            let total = (self.taken as f64 * self.to / self.from).ceil() as u64;
-            self.emit(self.taken + self.width as u64, total, &mut outputs);
+        let Grid { from, to, width, .. } = self.grid;
+        if width == 0 || self.taken == 0 {
+            return Array2::zeros((0, self.tracks.len()));
         }
-        self.shaped(before, outputs)
-    }
-
-    fn shaped(&self, before: u64, outputs: Vec<f64>) -> Array2<f64> {
-        Array2::from_shape_vec(((self.given - before) as usize, self.tracks.len()), outputs)
-            .expect("each output has every channel")
-    }
-
-    /// Appends every output before `total` whose taps lie within the `available` inputs.
-    fn emit(&mut self, available: u64, total: u64, outputs: &mut Vec<f64>) {
-        let (phases, width) = (self.phases as u64, self.width);
-        let step = phases as f64 * self.from / self.to;
-        let next = vectorized!(simd => loop {
-            let place = (self.given as f64 * step + 0.5) as u64;
-            let (sample, phase) = (place / phases, (place % phases) as usize);
-            if self.given >= total || sample + width as u64 / 2 >= available {
-                break sample;
-            }
-            let start = (sample - self.dropped) as usize;
-            let nearest = start + width / 2 - usize::from(2 * phase <= self.phases);
-            let taps = &self.taps[phase * width..][..width];
-            for track in &self.tracks {
-                let value = dot(simd, taps, &track.values[start..]);
-                outputs.push(if track.missing[nearest] { f64::NAN } else { value });
-            }
-            self.given += 1;
+        let last = |track: &Track| track.held.filter(|_| track.missing.last() == Some(&false));
+        let rest = Array2::from_shape_fn((width, self.tracks.len()), |(_, channel)| {
+            last(&self.tracks[channel]).unwrap_or(f64::NAN)
         });
-        let spent = (next - self.dropped) as usize;
-        for track in &mut self.tracks {
-            track.values.drain(..spent);
-            track.missing.drain(..spent);
+        let total = (self.taken as f64 * to / from).ceil() as u64;
+        self.advance(rest.view(), total)
+    }
+
+    /// Takes a chunk, and gives every output before `total` whose taps it completes.
+    fn advance(&mut self, chunk: ArrayView2<f64>, total: u64) -> Array2<f64> {
+        let Self { grid, tracks, taken, dropped, given } = self;
+        let ready = |taken: u64| grid.outputs_within(taken).min(total).max(*given);
+        let last = ready(*taken + chunk.nrows() as u64);
+        let mut outputs = memory::array(((last - *given) as usize, tracks.len()));
+        let group = if outputs.len() * grid.width < SHARED_WORK { usize::MAX } else { GROUP };
+        let groups = (tracks.chunks_mut(group))
+            .zip(chunk.axis_chunks_iter(Axis(1), group))
+            .zip(outputs.axis_chunks_iter_mut(Axis(1), group));
+        parallel::map(groups, |((tracks, chunk), mut outputs)| {
+            let (mut taken, mut dropped, mut next) = (*taken, *dropped, *given);
+            for block in chunk.axis_chunks_iter(Axis(0), BLOCK.max(grid.width)) {
+                tracks
+                    .iter_mut()
+                    .zip(block.columns())
+                    .for_each(|(track, samples)| track.extend(samples));
+                taken += block.nrows() as u64;
+                let end = ready(taken);
+                let rows = (next - *given) as usize..(end - *given) as usize;
+                grid.filter(tracks, dropped, next, outputs.slice_axis_mut(Axis(0), rows.into()));
+                next = end;
+                let spent = grid.place(next).0.min(taken) - dropped;
+                for track in &mut *tracks {
+                    track.values.drain(..spent as usize);
+                    track.missing.drain(..spent as usize);
+                }
+                dropped += spent;
+            }
+        });
+        if chunk.nrows() > 0 {
+            *taken += chunk.nrows() as u64;
+            (*dropped, *given) = (grid.place(last).0.min(*taken), last);
         }
-        self.dropped = next;
+        outputs
     }
 }
 
-/// The taps for an output that lies `fraction` after an input. They sum to 1, so offsets pass.
-fn kernel(width: usize, fraction: f64, period: f64) -> Vec<f64> {
-    let tap = |n: usize| {
-        let distance = (n as f64 + 1.0 - (width / 2) as f64 - fraction) / period;
-        let (angle, inside) = (PI * CUTOFF * distance, 1.0 - (distance / REACH).powi(2));
-        let sinc = if angle == 0.0 { 1.0 } else { angle.sin() / angle };
-        if inside > 0.0 { sinc * bessel(BETA * inside.sqrt()) } else { 0.0 }
-    };
-    let taps: Vec<f64> = (0..width).map(tap).collect();
-    let sum: f64 = taps.iter().sum();
-    taps.into_iter().map(|tap| tap / sum).collect()
-}
+impl Grid {
+    /// The input at or before an output, and the output's phase after it.
+    fn place(&self, output: u64) -> (u64, usize) {
+        let phases = self.phases as u64;
+        let place = (output as f64 * (phases as f64 * self.from / self.to) + 0.5) as u64;
+        (place / phases, (place % phases) as usize)
+    }
 
-/// The modified Bessel function I₀, by its series.
-fn bessel(x: f64) -> f64 {
-    (1..20).rev().fold(1.0, |rest, k| 1.0 + rest * (x * x / f64::from(4 * k * k)))
+    /// The number of outputs whose taps lie within this many inputs.
+    fn outputs_within(&self, inputs: u64) -> u64 {
+        let limit = inputs.saturating_sub(self.width as u64 / 2);
+        let surely = ((limit as f64 - 1.0) * self.to / self.from - 1.0) as u64;
+        (surely..).find(|&output| self.place(output).0 >= limit).unwrap_or(surely)
+    }
+
+    /// Writes the outputs from number `first` on, of tracks that have `dropped` their first inputs.
+    fn filter(&self, tracks: &[Track], dropped: u64, first: u64, mut out: ArrayViewMut2<f64>) {
+        let ((fours, rest), width) = (tracks.as_chunks::<4>(), self.width);
+        vectorized!(simd => for row in 0..out.nrows() {
+            let (sample, phase) = self.place(first + row as u64);
+            let (start, taps) = ((sample - dropped) as usize, &self.taps[phase * width..][..width]);
+            let nearest = start + width / 2 - usize::from(2 * phase <= self.phases);
+            let mut put = |channel: usize, value: f64| {
+                out[(row, channel)] = if tracks[channel].missing[nearest] { f64::NAN } else { value };
+            };
+            for (four, [a, b, c, d]) in fours.iter().enumerate() {
+                let signals = [&a.values[start..], &b.values[start..], &c.values[start..], &d.values[start..]];
+                (4 * four..).zip(dots(simd, taps, signals)).for_each(|(channel, value)| put(channel, value));
+            }
+            for (channel, track) in (4 * fours.len()..).zip(rest) {
+                put(channel, dots(simd, taps, [&track.values[start..]])[0]);
+            }
+        });
+    }
 }
 
 /// (samples, channels) at another rate: `⌈samples · to / from⌉` rows, the first at the same time.
@@ -189,6 +219,8 @@ pub fn resample(data: ArrayView2<f64>, from: f64, to: f64) -> Result<Array2<f64>
 
 #[cfg(test)]
 mod tests {
+    use std::f64::consts::PI;
+
     use super::*;
 
     const RATES: [(f64, f64); 5] =
@@ -210,6 +242,19 @@ mod tests {
         }
         let alias = resample(tone(70.0, 360.0, 2000).view(), 360.0, 125.0).unwrap();
         assert!((30..600).all(|t| (alias[[t, 0]] - 1e3).abs() < 2e-4));
+    }
+
+    #[test]
+    fn channels_together_give_the_bits_of_each_alone() {
+        let data =
+            Array2::from_shape_fn((9_000, 19), |(t, channel)| ((t * t + channel) as f64).sin());
+        let together = resample(data.view(), 500.0, 128.0).unwrap();
+        for (channel, found) in data.columns().into_iter().zip(together.columns()) {
+            assert_eq!(
+                resample(channel.insert_axis(Axis(1)), 500.0, 128.0).unwrap().column(0),
+                found
+            );
+        }
     }
 
     #[test]

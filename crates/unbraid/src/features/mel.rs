@@ -1,6 +1,5 @@
 //! Power in bands spaced as the ear spaces them.
 
-use std::f64::consts::TAU;
 use std::ops::Range;
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
@@ -14,7 +13,7 @@ use crate::error::ensure;
 use crate::kernel::aligned::{Aligned, LINE};
 use crate::kernel::product::{Shape, Store, Strided, multiply};
 use crate::kernel::spectra;
-use crate::{Result, Sample};
+use crate::{Result, Sample, dsp};
 
 const MOST_BANDS: usize = 512;
 /// Frames whose spectra are weighed in one product.
@@ -81,11 +80,7 @@ impl Mel {
     /// Fails unless the settings can be used.
     pub fn check(&self) -> Result<()> {
         let Self { rate, fft, bands, low, high, .. } = *self;
-        ensure!(
-            rate > 0.0 && rate.is_finite(),
-            Parameter,
-            "the sampling rate must be a positive number, not {rate}"
-        );
+        dsp::check_rate(rate)?;
         self.framing.check()?;
         let lengths = self.framing.length..=LONGEST_FRAME;
         ensure!(
@@ -192,7 +187,7 @@ impl Bank {
 
     fn new(mel: Mel) -> Self {
         let length = mel.framing.length;
-        let hann = (0..length).map(|n| (0.5 - 0.5 * (TAU * n as f64 / length as f64).cos()) as f32);
+        let hann = dsp::hann(length).map(|weight| weight as f32);
         let (low, high, spacing) = (to_mels(mel.low), to_mels(mel.high), mel.rate / mel.fft as f64);
         let edge = |k: usize| to_hertz(low + (high - low) * k as f64 / (mel.bands + 1) as f64);
         let edges: Vec<f64> = (0..mel.bands + 2).map(edge).collect();

@@ -2,8 +2,7 @@
 
 use fearless_simd::prelude::*;
 
-use super::layers::{load, store};
-use super::simd::vectorized;
+use super::simd::{load, store, vectorized};
 
 /// A gradient, and its weight in a sum.
 pub type Term<'a> = (f32, &'a [f32]);

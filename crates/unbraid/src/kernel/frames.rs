@@ -1,4 +1,4 @@
-//! From the caller's frames, in any precision and layout, to centred f32 signals along time.
+//! From the caller's frames, in any precision and layout, to centred f32 signals along time, and back.
 
 use fearless_simd::prelude::*;
 use ndarray::ArrayView2;
@@ -6,9 +6,10 @@ use ndarray::ArrayView2;
 use super::Sample;
 use super::aligned::LINE;
 use super::simd::vectorized;
+use super::transpose::turn;
 
 /// Converts frames by `(value − centre) · scale`, in f64 so that a large offset costs no precision.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Converter {
     /// Both repeat for `LINE` frames, so that a few channels still fill a vector.
     centre: Vec<f64>,
@@ -19,11 +20,20 @@ pub struct Converter {
 
 impl Converter {
     pub fn new(centre: &[f64], scale: &[f64]) -> Self {
-        Self {
-            centre: centre.repeat(LINE),
-            scale: scale.repeat(LINE),
-            staged: vec![0.0; (centre.len() + 1) * LINE],
+        let mut converter = Self::default();
+        converter.set(centre, scale);
+        converter
+    }
+
+    pub fn set(&mut self, centre: &[f64], scale: &[f64]) {
+        for (repeated, values) in [(&mut self.centre, centre), (&mut self.scale, scale)] {
+            if !repeated.starts_with(values) || repeated.len() != LINE * values.len() {
+                repeated.clear();
+                repeated.extend_from_slice(values);
+                (0..LINE.ilog2()).for_each(|_| repeated.extend_from_within(..));
+            }
         }
+        self.staged.resize((centre.len() + 1) * LINE, 0.0);
     }
 
     /// Writes channel `c` of `frames` to `signals[c * step..]`.
@@ -47,7 +57,14 @@ impl Converter {
             {
                 *out = ((value.into() - centre) * scale) as f32;
             }
-            transpose(simd, &self.staged, channels, &mut signals[done..], step);
+            turn(
+                simd,
+                &self.staged,
+                |frame| frame * channels,
+                (LINE, channels),
+                &mut signals[done..],
+                step,
+            );
             done += LINE;
         }
         for channel in (0..channels).filter(|_| done < len) {
@@ -70,35 +87,36 @@ impl Converter {
     }
 }
 
-/// Turns `LINE` frames into a stretch of each signal, a square of vectors at a time.
-#[inline(always)]
-#[allow(clippy::needless_range_loop, reason = "plain counted loops unroll into registers")]
-fn transpose<S: Simd>(simd: S, frames: &[f32], channels: usize, signals: &mut [f32], step: usize) {
-    let lanes = S::f32s::LEN;
-    for frame in (0..LINE).step_by(lanes) {
-        for channel in (0..channels).step_by(lanes) {
-            let mut square = [S::f32s::splat(simd, 0.0); LINE];
-            for row in 0..lanes {
-                square[row] = S::f32s::from_slice(
-                    simd,
-                    &frames[(frame + row) * channels + channel..][..lanes],
-                );
-            }
-            for _ in 0..lanes.ilog2() {
-                let before = square;
-                for row in 0..lanes / 2 {
-                    (square[2 * row], square[2 * row + 1]) =
-                        before[row].interleave(before[row + lanes / 2]);
-                }
-            }
-            for row in 0..lanes {
-                if channel + row < channels {
-                    square[row]
-                        .store_slice(&mut signals[(channel + row) * step + frame..][..lanes]);
-                }
-            }
+/// Copies frames to `out`, one after the other, and tells whether every value is finite.
+pub fn widen<T: Sample>(frames: ArrayView2<T>, out: &mut [f64]) -> bool {
+    let frames = frames.as_standard_layout();
+    let values = frames.as_slice().expect("the layout is standard");
+    super::memory::prefetch_after(values);
+    vectorized!(_ => {
+        let mut finite = true;
+        for (out, &value) in out.iter_mut().zip(values) {
+            *out = value.into();
+            finite &= value.is_finite();
         }
-    }
+        finite
+    })
+}
+
+/// Writes a value from each of the signals at `starts` to each of the `frames` in turn. Signals
+/// need a spare line at their end, and `staged` room for a line of frames and one more line.
+pub fn interleave<T: Sample>(
+    signals: &[f32],
+    starts: &[usize],
+    staged: &mut [f32],
+    frames: &mut [T],
+) {
+    let width = starts.len();
+    vectorized!(simd => for (group, frames) in frames.chunks_mut(LINE * width).enumerate() {
+        turn(simd, &signals[group * LINE..], |signal| starts[signal], (width, LINE), staged, width);
+        for (out, &value) in frames.iter_mut().zip(&*staged) {
+            *out = T::from_f64(value.into());
+        }
+    });
 }
 
 #[cfg(test)]

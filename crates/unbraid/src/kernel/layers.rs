@@ -1,11 +1,10 @@
 //! What a network does between its matrix products. Rows are whole cache lines long.
 
-use fearless_simd::{f32x16, prelude::*};
+use fearless_simd::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::aligned::LINE;
 use super::math::exp;
-use super::simd::vectorized;
+use super::simd::{apply, load, store, vectorized};
 
 /// What a hidden unit does to its weighted sum.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -27,36 +26,19 @@ pub enum Pooling {
     Mean,
 }
 
-/// The vector that starts at `at`.
-#[inline(always)]
-pub fn load<S: Simd>(simd: S, values: &[f32], at: usize) -> S::f32s {
-    S::f32s::from_slice(simd, &values[at..at + S::f32s::LEN])
-}
-
-/// Writes a vector from `at` on.
-#[inline(always)]
-pub fn store<S: Simd>(vector: S::f32s, values: &mut [f32], at: usize) {
-    vector.store_slice(&mut values[at..at + S::f32s::LEN]);
-}
-
-/// Adds `bias` to each row, then applies the activation.
-pub fn activate(rows: &mut [f32], bias: &[f32], activation: Option<Activation>) {
+/// Replaces each value by its sigmoid.
+pub fn squash(values: &mut [f32]) {
     #[inline(always)]
-    fn run<S: Simd>(simd: S, rows: &mut [f32], bias: &[f32], activation: Option<Activation>) {
-        let (lanes, one) = (S::f32s::LEN, S::f32s::splat(simd, 1.0));
-        for row in rows.chunks_exact_mut(bias.len()) {
-            for (values, bias) in row.chunks_exact_mut(lanes).zip(bias.chunks_exact(lanes)) {
-                let sum = load(simd, values, 0) + load(simd, bias, 0);
-                let value = match activation {
-                    None => sum,
-                    Some(Activation::Relu) => sum.max(0.0),
-                    Some(Activation::Sigmoid) => one / (exp::<S>(-sum.max(-40.0)) + 1.0),
-                };
-                value.store_slice(values);
-            }
-        }
+    fn run<S: Simd>(simd: S, values: &mut [f32]) {
+        let one = S::f32s::splat(simd, 1.0);
+        apply(
+            simd,
+            values,
+            #[inline(always)]
+            |sum| one / (exp::<S>(-sum.max(-40.0)) + 1.0),
+        );
     }
-    vectorized!(simd => run(simd, rows, bias, activation));
+    vectorized!(simd => run(simd, values));
 }
 
 /// Carries `slopes` back through the activation that gave `outputs`, and adds their rows to `bias`.
@@ -159,39 +141,4 @@ pub fn softmax(logits: &[f32], offsets: &[f32], out: &mut [f32]) {
         }
     }
     vectorized!(simd => run(simd, logits, offsets, out));
-}
-
-/// Writes the transpose of `matrix`, whose sides are whole lines, to `out`.
-pub fn transpose(matrix: &[f32], columns: usize, out: &mut [f32]) {
-    #[inline(always)]
-    fn run<S: Simd>(simd: S, matrix: &[f32], columns: usize, out: &mut [f32]) {
-        let rows = matrix.len() / columns;
-        for row in (0..rows).step_by(LINE) {
-            for column in (0..columns).step_by(LINE) {
-                let mut lines = [f32x16::splat(simd, 0.0); LINE];
-                for (k, line) in lines.iter_mut().enumerate() {
-                    let at = (row + k) * columns + column;
-                    *line = f32x16::from_slice(simd, &matrix[at..at + LINE]);
-                }
-                for (k, line) in transposed(lines).iter().enumerate() {
-                    line.store_slice(&mut out[(column + k) * rows + row..][..LINE]);
-                }
-            }
-        }
-    }
-    vectorized!(simd => run(simd, matrix, columns, out));
-}
-
-/// Four perfect shuffles transpose a square of sixteen.
-#[inline(always)]
-fn transposed<S: Simd>(lines: [f32x16<S>; LINE]) -> [f32x16<S>; LINE] {
-    #[inline(always)]
-    fn shuffled<S: Simd>(lines: [f32x16<S>; LINE]) -> [f32x16<S>; LINE] {
-        let mut out = lines;
-        for k in 0..LINE / 2 {
-            (out[2 * k], out[2 * k + 1]) = lines[k].interleave(lines[k + LINE / 2]);
-        }
-        out
-    }
-    shuffled(shuffled(shuffled(shuffled(lines))))
 }

@@ -1,13 +1,27 @@
-//! Small dense f64 algebra, from faer.
+//! Dense algebra, from faer.
 
+pub use faer::Accum;
 use faer::linalg::solvers::{DenseSolveCore, Solve};
-use faer::{Accum, Mat, MatMut, MatRef, Par, Side};
-use ndarray::{Array1, Array2, ArrayRef2};
+use faer::{Mat, MatMut, MatRef, Par, Side};
+use ndarray::{Array, Array1, Array2, ArrayRef2, ArrayViewMut2, Dimension};
 
+use super::Sample;
 use super::simd::vectorized;
 
+/// The values of an array that is known to be in row-major order.
+#[inline]
+pub fn values<T, D: Dimension>(array: &Array<T, D>) -> &[T] {
+    array.as_slice().expect("the layout is standard")
+}
+
+/// The same, to change.
+#[inline]
+pub fn values_mut<T, D: Dimension>(array: &mut Array<T, D>) -> &mut [T] {
+    array.as_slice_mut().expect("the layout is standard")
+}
+
 /// Runs `work` on a faer view of `matrix`.
-fn with_faer<R>(matrix: &ArrayRef2<f64>, work: impl FnOnce(MatRef<f64>) -> R) -> R {
+fn with_faer<T: Sample, R>(matrix: &ArrayRef2<T>, work: impl FnOnce(MatRef<T>) -> R) -> R {
     let (rows, columns) = matrix.dim();
     let result = match matrix.t().to_slice() {
         Some(values) => work(MatRef::from_column_major_slice(values, rows, columns)),
@@ -29,13 +43,24 @@ fn to_array(matrix: &Mat<f64>) -> Array2<f64> {
 
 /// The matrix product `a · b`.
 pub fn multiply(a: &ArrayRef2<f64>, b: &ArrayRef2<f64>) -> Array2<f64> {
-    let (rows, columns) = (a.nrows(), b.ncols());
-    let mut product = vec![0.0; rows * columns];
-    let out = MatMut::from_row_major_slice_mut(&mut product, rows, columns);
+    let mut product = Array2::zeros((a.nrows(), b.ncols()));
+    multiply_into(product.view_mut(), Accum::Replace, a, b);
+    product
+}
+
+/// `out (+)= a · b`, for an `out` in row-major order.
+pub fn multiply_into<T: Sample>(
+    out: ArrayViewMut2<T>,
+    accum: Accum,
+    a: &ArrayRef2<T>,
+    b: &ArrayRef2<T>,
+) {
+    let (rows, columns) = out.dim();
+    let out = out.into_slice().expect("the layout is standard");
+    let out = MatMut::from_row_major_slice_mut(out, rows, columns);
     with_faer(a, |a| {
-        with_faer(b, |b| faer::linalg::matmul::matmul(out, Accum::Replace, a, b, 1.0, Par::Seq))
+        with_faer(b, |b| faer::linalg::matmul::matmul(out, accum, a, b, T::one(), Par::Seq))
     });
-    Array2::from_shape_vec((rows, columns), product).expect("the length fits the shape")
 }
 
 /// The eigenvalues of a symmetric matrix, largest first, and its eigenvectors as columns.

@@ -22,8 +22,10 @@ pub(crate) mod ramps;
 mod sample;
 pub(crate) mod score;
 pub(crate) mod simd;
+pub(crate) mod sparse;
 pub(crate) mod spectra;
 pub(crate) mod sums;
+pub(crate) mod transpose;
 
 pub use parallel::with_threads;
 pub use sample::Sample;

@@ -27,32 +27,43 @@ impl Constants {
     }
 }
 
+/// The sum of the lanes, in every lane.
+#[inline(always)]
+fn total<S: Simd>(mut sum: f64x8<S>) -> f64x8<S> {
+    sum += sum.slide_within_blocks::<1>(sum);
+    sum += sum.rotate_elements_left::<4>();
+    sum + sum.rotate_elements_left::<2>()
+}
+
 /// η in every lane, to 1e-12. Each sample waits for the rate of the one before, so this stays in
-/// vector registers throughout, which a call to `exp` would not.
+/// vector registers throughout, which a call to `exp` would not, and its chain is kept short.
 #[inline(always)]
 fn rate<S: Simd>(simd: S, constants: Constants, kurtosis: &[Lanes]) -> f64x8<S> {
     // Adding 1.5·2⁵² rounds to a whole number, and leaves that number in the low bits.
     const ROUND: f64 = 6_755_399_441_055_744.0;
-    let mut sum = f64x8::splat(simd, 0.0);
+    /// The series of 2ˣ.
+    const C: [f64; 11] = {
+        let (mut terms, mut n) = ([1.0; 11], 1);
+        while n < terms.len() {
+            (terms[n], n) = (terms[n - 1] * LN_2 / n as f64, n + 1);
+        }
+        terms
+    };
+    let mut sum = f64x8::splat(simd, -0.0);
     for at in 0..kurtosis.len() {
         let k = f64x8::load_array(simd, kurtosis[at]);
         sum = k.mul_add(k, sum);
     }
-    sum += sum.rotate_elements_left::<4>();
-    sum += sum.rotate_elements_left::<2>();
-    sum += sum.rotate_elements_left::<1>();
-    // η = η₀ · 2ⁿ · eˣ, with n whole and x small.
-    let factor = -constants.damping / 48.0;
-    let sum = sum.min(-600.0 / factor.min(-1e-300));
-    let shifted = sum.mul_add(factor * LOG2_E, ROUND);
-    let x = (shifted - ROUND).mul_add(-LN_2, sum * factor);
-    let scale = f64x8::from_bits((shifted.to_bits() + 1_023) << 52) * constants.rate;
-    let (x2, x4) = (x * x, x * x * (x * x));
-    let low = x2.mul_add(x.mul_add(1.0 / 6.0, 0.5), x + 1.0);
-    let middle =
-        x2.mul_add(x.mul_add(1.0 / 5_040.0, 1.0 / 720.0), x.mul_add(1.0 / 120.0, 1.0 / 24.0));
-    let high = x2.mul_add(1.0 / 3_628_800.0, x.mul_add(1.0 / 362_880.0, 1.0 / 40_320.0));
-    (x4 * x4).mul_add(high, x4.mul_add(middle, low)) * scale
+    // η = η₀ · 2ⁿ · 2ˣ, with n whole and x small.
+    let (sum, factor) = (total(sum), -constants.damping / 48.0 * LOG2_E);
+    let shifted = sum.mul_add(factor, ROUND);
+    let x = sum.mul_sub(factor, shifted - ROUND);
+    let power = f64x8::from_bits((shifted.max(ROUND - 900.0).to_bits() + 1_023) << 52);
+    let (scale, x2, x4) = (power * constants.rate, x * x, x * x * (x * x));
+    let low = x2.mul_add(x.mul_add(C[3], C[2]), x.mul_add(C[1], C[0]));
+    let middle = x2.mul_add(x.mul_add(C[7], C[6]), x.mul_add(C[5], C[4]));
+    let high = x2.mul_add(C[10], x.mul_add(C[9], C[8]));
+    x4.mul_add(high, middle).mul_add(x4 * scale, low * scale)
 }
 
 /// Frames of `channels` values, and as much room for their outputs.
@@ -124,11 +135,11 @@ fn run<S: Simd, T: Sample>(
         for at in 0..width {
             let (y, k) = (f64x8::load_array(simd, y[at]), f64x8::load_array(simd, kurtosis[at]));
             let square = y * y;
-            kurtosis[at] =
-                square.mul_sub(square - 3.0, k).mul_add(constants.smoothing, k).to_array();
+            let moved = square.mul_add(constants.smoothing, -3.0 * constants.smoothing);
+            kurtosis[at] = square.mul_add(moved, k * (1.0 - constants.smoothing)).to_array();
             pull[at] = (square * -y * rate).to_array();
         }
-        update(simd, columns, rate + 1.0, y, pull);
+        update(simd, columns, rate, y, pull);
         for channel in 0..channels {
             output[channel] = T::from_f64(y[channel / LANES][channel % LANES]);
         }
@@ -140,7 +151,7 @@ fn run<S: Simd, T: Sample>(
 fn combine<S: Simd>(simd: S, vectors: &[Lanes], weights: &[Lanes], out: &mut [Lanes]) {
     let width = out.len();
     for at in 0..width {
-        let mut sums = [f64x8::splat(simd, 0.0); 4];
+        let mut sums = [f64x8::splat(simd, -0.0); 4];
         for group in 0..width {
             for lane in 0..LANES {
                 let vector = f64x8::load_array(simd, vectors[(group * LANES + lane) * width + at]);
@@ -151,31 +162,28 @@ fn combine<S: Simd>(simd: S, vectors: &[Lanes], weights: &[Lanes], out: &mut [La
     }
 }
 
-/// `W ← keep · W + pull (yᵀ W)`, a vector's worth of columns at a time.
+/// `W += rate · W + pull (yᵀ W)`, a vector's worth of columns at a time.
 #[inline(always)]
-fn update<S: Simd>(simd: S, columns: &mut [Lanes], keep: f64x8<S>, y: &[Lanes], pull: &[Lanes]) {
+fn update<S: Simd>(simd: S, columns: &mut [Lanes], rate: f64x8<S>, y: &[Lanes], pull: &[Lanes]) {
     let width = y.len();
     for group in 0..width {
         let columns = &mut columns[group * LANES * width..][..LANES * width];
-        let mut back = [f64x8::splat(simd, 0.0); LANES];
+        let mut back = [f64x8::splat(simd, -0.0); LANES];
         for at in 0..width {
             for lane in 0..LANES {
                 back[lane] = f64x8::load_array(simd, columns[lane * width + at])
                     .mul_add(f64x8::load_array(simd, y[at]), back[lane]);
             }
         }
-        // Folding the eight in pairs leaves the sum of each in one lane of the first.
-        for pairs in [4, 2, 1] {
-            for pair in 0..pairs {
-                let (even, odd) = back[2 * pair].deinterleave(back[2 * pair + 1]);
-                back[pair] = even + odd;
-            }
+        for lane in 0..LANES {
+            back[lane] = total(back[lane]);
         }
         for at in 0..width {
             for lane in 0..LANES {
-                let kept = f64x8::load_array(simd, columns[lane * width + at]) * keep;
-                columns[lane * width + at] =
-                    f64x8::load_array(simd, pull[at]).mul_add(back[0][lane], kept).to_array();
+                let w = f64x8::load_array(simd, columns[lane * width + at]);
+                columns[lane * width + at] = f64x8::load_array(simd, pull[at])
+                    .mul_add(back[lane], w.mul_add(rate, w))
+                    .to_array();
             }
         }
     }

@@ -2,6 +2,7 @@
 //! over a whole block of examples, whatever their lengths.
 
 use super::aligned::LINE;
+use super::product::Taps;
 use super::simd::vectorized;
 
 /// Where the windows of a layer lie among its input frames.
@@ -35,6 +36,16 @@ impl Windows {
         self.taps == 1 && self.stride == 1
     }
 
+    /// A window as runs of adjacent values among the frames, and the length of each run.
+    pub fn in_place(&self) -> (Taps, usize) {
+        let count = if self.are_adjacent() { 1 } else { self.taps };
+        (Taps { count, step: self.dilation * self.step }, self.depth() / count)
+    }
+
+    fn are_adjacent(&self) -> bool {
+        self.dilation == 1 && self.step == self.width
+    }
+
     fn span(&self) -> usize {
         (self.taps - 1) * self.dilation + 1
     }
@@ -50,7 +61,7 @@ impl Windows {
     #[inline(always)]
     fn runs(&self, lengths: &[usize], mut visit: impl FnMut(Option<usize>, usize, usize)) {
         let lead = if self.padded { self.span() / 2 } else { 0 };
-        let adjacent = self.dilation == 1 && self.step == self.width;
+        let adjacent = self.are_adjacent();
         let (mut first, mut patch) = (0, 0);
         for &length in lengths {
             for start in (0..self.count(length)).map(|window| window * self.stride) {

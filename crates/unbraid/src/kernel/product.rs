@@ -2,6 +2,7 @@
 //! nothing, so a caller can put its own work between two of them while the block is still warm.
 
 #![allow(unsafe_code, reason = "bounds are checked once for each product, not at every load")]
+#![allow(clippy::needless_range_loop, reason = "plain counted loops unroll into registers")]
 
 use fearless_simd::prelude::*;
 
@@ -43,11 +44,15 @@ pub struct Shape {
     pub columns: usize,
 }
 
-/// Whether a product replaces its output or is added to it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Store {
+/// What becomes of a product.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Store<'a> {
+    /// It replaces the output.
     Replace,
+    /// It is added to the output.
     Add,
+    /// It replaces the output, with these biases added to each row; `true` keeps what is above zero.
+    Biased(&'a [f32], bool),
 }
 
 /// `out (+)= a · b`, where the rows of `out` lie `out_step` apart and those of `b` are adjacent values.
@@ -61,14 +66,37 @@ pub fn multiply(
     b: Strided,
     shape: Shape,
 ) {
+    multiply_taps(out, out_step, store, a, b, shape, Taps { count: 1, step: 0 });
+}
+
+/// Copies of a matrix side by side, each starting `step` values after the last: the frames of a window.
+#[derive(Debug, Clone, Copy)]
+pub struct Taps {
+    pub count: usize,
+    pub step: usize,
+}
+
+/// The same with the `taps` of `a`, for each of which `b` has `shape.depth` rows.
+pub fn multiply_taps(
+    out: &mut [f32],
+    out_step: usize,
+    store: Store,
+    a: Strided,
+    b: Strided,
+    shape: Shape,
+    taps: Taps,
+) {
     let Shape { rows, depth, columns } = shape;
+    let last_tap =
+        a.values.get((taps.count.max(1) - 1).saturating_mul(taps.step)..).unwrap_or_default();
     assert!(b.column_step == 1 && columns % super::aligned::LINE == 0);
     assert!(
-        a.holds(rows, depth)
-            && b.holds(depth, columns)
+        Strided { values: last_tap, ..a }.holds(rows, depth)
+            && b.holds(depth.saturating_mul(taps.count), columns)
             && Strided::rows(out, out_step).holds(rows, columns)
+            && !matches!(store, Store::Biased(biases, _) if biases.len() < columns)
     );
-    let job = Job { out: out.as_mut_ptr(), out_step, store, a, b, shape };
+    let job = Job { out: out.as_mut_ptr(), out_step, store, a, b, shape, taps };
     vectorized!(simd => job.run(simd));
 }
 
@@ -76,10 +104,11 @@ pub fn multiply(
 struct Job<'a> {
     out: *mut f32,
     out_step: usize,
-    store: Store,
+    store: Store<'a>,
     a: Strided<'a>,
     b: Strided<'a>,
     shape: Shape,
+    taps: Taps,
 }
 
 /// Whether the instruction set has 32 vector registers, not 16.
@@ -127,7 +156,7 @@ impl Job<'_> {
 
     /// One tile, summed in registers; returns the number of rows done.
     #[inline(always)]
-    #[allow(clippy::needless_range_loop, reason = "plain counted loops unroll into registers")]
+
     fn tile<S: Simd, const ROWS: usize, const VECTORS: usize>(
         &self,
         simd: S,
@@ -136,39 +165,75 @@ impl Job<'_> {
     ) -> usize {
         let (a, b, lanes) = (self.a, self.b, S::f32s::LEN);
         let zero = S::f32s::splat(simd, 0.0);
-        let mut sums = [[zero; VECTORS]; ROWS];
-        // SAFETY: `multiply` checked that the three matrices hold the whole shape, and `run` and
-        // `panel` ask only for tiles inside it.
+        let Taps { count, step: tap_step } = self.taps;
+        // SAFETY: `multiply_taps` checked that the matrices and biases hold the whole shape, and
+        // `run` and `panel` ask only for tiles inside it.
         unsafe {
-            for k in 0..self.shape.depth {
-                let mut right = [zero; VECTORS];
+            let mut start = [zero; VECTORS];
+            if let Store::Biased(biases, _) = self.store {
                 for v in 0..VECTORS {
-                    right[v] =
-                        load(simd, b.values.as_ptr().add(k * b.row_step + column + v * lanes));
+                    start[v] = load(simd, biases.as_ptr().add(column + v * lanes));
                 }
-                for r in 0..ROWS {
-                    let left = S::f32s::splat(
-                        simd,
-                        *a.values.as_ptr().add((row + r) * a.row_step + k * a.column_step),
-                    );
+            }
+            let mut sums = [start; ROWS];
+            for tap in 0..count {
+                let first = row * a.row_step + tap * tap_step;
+                for k in 0..self.shape.depth {
+                    let from = (tap * self.shape.depth + k) * b.row_step + column;
+                    let mut right = [zero; VECTORS];
                     for v in 0..VECTORS {
-                        sums[r][v] = left.mul_add(right[v], sums[r][v]);
+                        right[v] = load(simd, b.values.as_ptr().add(from + v * lanes));
+                    }
+                    for r in 0..ROWS {
+                        let at = first + r * a.row_step + k * a.column_step;
+                        let left = S::f32s::splat(simd, *a.values.as_ptr().add(at));
+                        for v in 0..VECTORS {
+                            sums[r][v] = left.mul_add(right[v], sums[r][v]);
+                        }
                     }
                 }
             }
-            for r in 0..ROWS {
-                for v in 0..VECTORS {
-                    let at = self.out.add((row + r) * self.out_step + column + v * lanes);
-                    let sum = if self.store == Store::Add {
-                        sums[r][v] + load(simd, at)
-                    } else {
-                        sums[r][v]
-                    };
-                    sum.store_slice(std::slice::from_raw_parts_mut(at, lanes));
-                }
+            let out = self.out.add(row * self.out_step + column);
+            match self.store {
+                Store::Add => self.store::<S, ROWS, VECTORS>(
+                    out,
+                    sums,
+                    #[inline(always)]
+                    |sum, at| sum + load(simd, at),
+                ),
+                Store::Biased(_, true) => self.store::<S, ROWS, VECTORS>(
+                    out,
+                    sums,
+                    #[inline(always)]
+                    |sum, _| sum.max(0.0),
+                ),
+                _ => self.store::<S, ROWS, VECTORS>(
+                    out,
+                    sums,
+                    #[inline(always)]
+                    |sum, _| sum,
+                ),
             }
         }
         ROWS
+    }
+
+    /// # Safety
+    /// The tile at `out` must lie inside the output.
+    #[inline(always)]
+    unsafe fn store<S: Simd, const ROWS: usize, const VECTORS: usize>(
+        &self,
+        out: *mut f32,
+        sums: [[S::f32s; VECTORS]; ROWS],
+        finish: impl Fn(S::f32s, *const f32) -> S::f32s,
+    ) {
+        for r in 0..ROWS {
+            for v in 0..VECTORS {
+                let at = unsafe { out.add(r * self.out_step + v * S::f32s::LEN) };
+                finish(sums[r][v], at)
+                    .store_slice(unsafe { std::slice::from_raw_parts_mut(at, S::f32s::LEN) });
+            }
+        }
     }
 }
 
@@ -190,8 +255,11 @@ mod tests {
             {
                 let shape = Shape { rows, depth: random.random_range(0..40), columns };
                 let a = Strided::rows(&values, 23);
-                let (a, store) =
-                    if rows % 3 == 0 { (a.transposed(), Store::Add) } else { (a, Store::Replace) };
+                let (a, store) = match rows % 3 {
+                    0 => (a.transposed(), Store::Add),
+                    1 => (a, Store::Replace),
+                    _ => (a, Store::Biased(&values[500..], rows % 2 == 0)),
+                };
                 let (b, step) = (Strided::rows(&values[999..], 117), columns + 3);
                 let mut out = vec![1.0; rows * step];
                 multiply(&mut out, step, store, a, b, shape);
@@ -201,11 +269,13 @@ mod tests {
                         f64::from(a.values[i * a.row_step + k * a.column_step])
                             * f64::from(b.values[k * 117 + j])
                     };
-                    let start = f64::from(store == Store::Add);
-                    let expected = if j < columns {
-                        start + (0..shape.depth).map(term).sum::<f64>()
-                    } else {
-                        1.0
+                    let product = || (0..shape.depth).map(term).sum::<f64>();
+                    let expected = match store {
+                        _ if j >= columns => 1.0,
+                        Store::Replace => product(),
+                        Store::Add => 1.0 + product(),
+                        Store::Biased(biases, false) => f64::from(biases[j]) + product(),
+                        Store::Biased(biases, true) => (f64::from(biases[j]) + product()).max(0.0),
                     };
                     assert!(
                         (f64::from(found) - expected).abs() < 1e-5,

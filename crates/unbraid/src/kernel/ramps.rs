@@ -3,8 +3,7 @@
 use fearless_simd::prelude::*;
 
 use super::aligned::LINE;
-use super::layers::{load, store};
-use super::simd::vectorized;
+use super::simd::{load, store, vectorized};
 
 /// Input `i` is `clamp(value · slope[i] + offset[i], ±limit[i])`, or `missing[i]` for a NaN.
 pub struct Ramps {
@@ -92,10 +91,10 @@ impl Ramps {
 pub fn jitter(values: &mut [f32], seed: u64, size: f32) {
     let scale = size / i32::MAX as f32;
     vectorized!(_ => {
-     for (place, value) in values.iter_mut().enumerate() {
-      let mixed = (seed as u32).wrapping_add(place as u32).wrapping_mul(0x9E37_79B1);
-      *value += (mixed ^ (mixed >> 15)).wrapping_mul(0x85EB_CA6B) as i32 as f32 * scale;
-     }
+        for (place, value) in values.iter_mut().enumerate() {
+            let mixed = (seed as u32).wrapping_add(place as u32).wrapping_mul(0x9E37_79B1);
+            *value += (mixed ^ (mixed >> 15)).wrapping_mul(0x85EB_CA6B) as i32 as f32 * scale;
+        }
     });
 }
 

@@ -8,7 +8,7 @@ use sealed::Sealed;
 
 /// Kernels rely on there being no other such type.
 mod sealed {
-    pub trait Sealed {}
+    pub trait Sealed: faer::traits::ComplexField {}
     impl Sealed for f32 {}
     impl Sealed for f64 {}
 }

@@ -1,6 +1,8 @@
 //! Score functions ψ = −(ln p)′ of the sources' densities, and the histograms they are learned from.
 
-use fearless_simd::prelude::*;
+use std::ops::AddAssign;
+
+use fearless_simd::{f32x16, i32x16, prelude::*};
 use serde::{Deserialize, Serialize};
 
 use super::aligned::LINE;
@@ -110,24 +112,35 @@ pub fn bin_value(position: f64) -> f64 {
     squashed / (1.0 - squashed.abs())
 }
 
-/// Calls `tally` with the bin of each of the first `valid` values of `y`.
-pub fn count(y: &[f32], valid: usize, mut tally: impl FnMut(usize)) {
-    let mut bins = [0; 512];
-    for (index, stretch) in y.chunks(bins.len()).enumerate() {
-        vectorized!(simd => locate(simd, stretch, &mut bins));
-        let real = valid.saturating_sub(index * bins.len()).min(stretch.len());
-        bins[..real].iter().for_each(|&bin| tally(bin as usize % BINS));
-    }
-}
-
-#[inline(always)]
-fn locate<S: Simd>(simd: S, y: &[f32], bins: &mut [i32]) {
+/// Adds `weight` to the bin of each of the first `valid` values of each signal. Signals lie `step`
+/// apart in `y`, and are readable to the end of their last line.
+pub fn count<C: AddAssign + Copy>(
+    histograms: &mut [[C; BINS]],
+    y: &[f32],
+    step: usize,
+    valid: usize,
+    weight: C,
+) {
     const HALF: f32 = (BINS / 2) as f32;
-    for (vector, bins) in y.chunks_exact(S::f32s::LEN).zip(bins.chunks_exact_mut(S::f32s::LEN)) {
-        let value = S::f32s::from_slice(simd, vector);
-        let position = (value / (value.abs() + 1.0)).mul_add(HALF, HALF).min(BINS as f32 - 1.0);
-        position.to_int::<S::i32s>().store_slice(bins);
-    }
+    // A count waits for the last one in its bin, so a few signals take turns.
+    const TOGETHER: usize = 8;
+    vectorized!(simd => for (group, histograms) in histograms.chunks_mut(TOGETHER).enumerate() {
+        let mut bins = [[0; LINE]; TOGETHER];
+        for at in (0..valid).step_by(LINE) {
+            for (signal, bins) in bins.iter_mut().enumerate().take(histograms.len()) {
+                let value = f32x16::from_slice(simd, &y[(group * TOGETHER + signal) * step + at..][..LINE]);
+                let position = (value / (value.abs() + 1.0)).mul_add(HALF, HALF).min(BINS as f32 - 1.0);
+                *bins = position.to_int::<i32x16<_>>().to_array();
+            }
+            for (histogram, bins) in histograms.iter_mut().zip(&bins) {
+                let mut tally = |&bin: &i32| histogram[bin as usize % BINS] += weight;
+                match valid - at {
+                    LINE.. => bins.iter().for_each(&mut tally),
+                    rest => bins[..rest].iter().for_each(&mut tally),
+                }
+            }
+        }
+    });
 }
 
 #[cfg(test)]
@@ -171,9 +184,9 @@ mod tests {
     fn values_fall_between_the_edges_of_their_bin() {
         at_every_level(|level| {
             for value in line() {
-                let mut histogram = [0; BINS];
-                count(&[value; LINE], 3, |bin| histogram[bin] += 1);
-                let bin = histogram.iter().position(|&count| count == 3).unwrap() as f64;
+                let mut histograms = [[0; BINS]; 11];
+                count(&mut histograms, &[value; 11 * LINE], LINE, 3, 1);
+                let bin = histograms[10].iter().position(|&count| count == 3).unwrap() as f64;
                 assert!(
                     (bin_value(bin)..bin_value(bin + 1.0)).contains(&f64::from(value)),
                     "{level} {value}"

@@ -47,6 +47,18 @@ macro_rules! vectorized {
 }
 pub(crate) use vectorized;
 
+/// The vector that starts at `at`.
+#[inline(always)]
+pub fn load<S: Simd>(simd: S, values: &[f32], at: usize) -> S::f32s {
+    S::f32s::from_slice(simd, &values[at..at + S::f32s::LEN])
+}
+
+/// Writes a vector from `at` on.
+#[inline(always)]
+pub fn store<S: Simd>(vector: S::f32s, values: &mut [f32], at: usize) {
+    vector.store_slice(&mut values[at..at + S::f32s::LEN]);
+}
+
 /// Replaces each value by `function` of it, a vector at a time.
 #[inline(always)]
 pub fn apply<S: Simd>(simd: S, values: &mut [f32], function: impl Fn(S::f32s) -> S::f32s) {

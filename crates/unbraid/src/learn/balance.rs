@@ -3,7 +3,7 @@
 use ndarray::Array2;
 use rand::RngExt;
 
-use super::choice::choice;
+use crate::choice::choice;
 use crate::random::Random;
 
 choice! {

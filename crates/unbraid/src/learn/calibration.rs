@@ -1,9 +1,9 @@
 //! Turning logits into probabilities that match the true class frequencies.
 
-use ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis};
+use ndarray::{Array1, Array2, Axis};
 use serde::{Deserialize, Serialize};
 
-use crate::kernel::linalg::solve;
+use crate::kernel::linalg::{solve, values};
 
 /// How firmly each offset, and the scale, is held to its start: the inverse of a prior's variance.
 const OFFSET_PULL: f64 = 1.0;
@@ -19,15 +19,15 @@ pub(super) struct Calibration {
 /// Held-out examples of one class.
 pub(super) struct Witnesses<'a> {
     pub class: usize,
-    pub logits: ArrayView2<'a, f32>,
+    pub logits: &'a Array2<f32>,
     /// How many training examples each stands for.
     pub weight: f64,
 }
 
 impl Calibration {
     /// Writes the probabilities for one example.
-    pub fn apply(&self, logits: ArrayView1<f32>, out: &mut [f64]) {
-        for ((out, &logit), offset) in out.iter_mut().zip(logits).zip(&self.offsets) {
+    pub fn apply(&self, logits: &[f32], out: &mut [f64]) {
+        for ((out, &logit), offset) in out.iter_mut().zip(logits).zip(values(&self.offsets)) {
             *out = self.scale * f64::from(logit) + offset;
         }
         let largest = out.iter().fold(f64::MIN, |a, &b| a.max(b));
@@ -69,18 +69,13 @@ impl Calibration {
             (&self.offsets - &start.offsets).into_iter().chain([self.scale - start.scale]),
         );
         let pulls =
-            Array1::from_shape_fn(
-                classes + 1,
-                |k| {
-                    if k < classes { OFFSET_PULL } else { SCALE_PULL }
-                },
-            );
+            Array1::from_iter(std::iter::repeat_n(OFFSET_PULL, classes).chain([SCALE_PULL]));
         let mut loss = (&slope * &slope).dot(&pulls) / 2.0;
         slope *= &pulls;
         let mut curvature = Array2::from_diag(&pulls);
         let mut shares = vec![0.0; classes];
         for &Witnesses { class, logits, weight } in witnesses {
-            for row in logits.rows() {
+            for row in values(logits).chunks(logits.ncols()) {
                 self.apply(row, &mut shares);
                 let mean: f64 =
                     shares.iter().zip(row).map(|(share, &z)| share * f64::from(z)).sum();

@@ -5,12 +5,12 @@ use ndarray::Array1;
 use rand::seq::SliceRandom;
 
 use super::calibration::{Calibration, Witnesses};
-use super::choice::choice;
 use super::encoding::{Encoding, Learned, Purpose};
 use super::ensemble::Member;
 use super::labels::listed;
 use super::plan::Plan;
 use super::{Balance, Check, Data, Labels, Predictor, Recipe};
+use crate::choice::choice;
 use crate::error::ensure;
 
 use crate::random::seeded;
@@ -163,7 +163,7 @@ impl Classifier {
         let start = Calibration { scale: 1.0, offsets: offsets.collect() };
         let mut witnesses = Vec::new();
         for (class, &size) in sizes.iter().enumerate() {
-            let all = || members.iter().map(|member| member.held_out[class].view());
+            let all = || members.iter().map(|member| &member.held_out[class]);
             let weight = size as f64 / all().map(|logits| logits.nrows()).sum::<usize>() as f64;
             witnesses.extend(all().map(|logits| Witnesses { class, logits, weight }));
         }

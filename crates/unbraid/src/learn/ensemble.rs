@@ -1,6 +1,5 @@
 //! Several networks, each holding out its own part of every class.
 
-use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use ndarray::Array2;
@@ -70,13 +69,11 @@ impl Plan {
         stage: &'static str,
     ) -> Result<Vec<Member>> {
         let (done, total) = (AtomicUsize::new(0), self.training.steps.saturating_mul(self.members));
-        let observer = |_: Step| {
-            let reported = progress.report(stage, done.fetch_add(1, Ordering::Relaxed), total);
-            reported.map_or(ControlFlow::Break(()), ControlFlow::Continue)
-        };
-        let train =
-            |member: usize| self.train_one(member, examples, classes, Progress::new(&observer));
-        parallel::map(0..self.members, train).into_iter().collect()
+        let restate = |_| Step { stage, done: done.fetch_add(1, Ordering::Relaxed), total };
+        progress.part(restate, |progress| {
+            let train = |member: usize| self.train_one(member, examples, classes, progress);
+            parallel::map(0..self.members, train).into_iter().collect()
+        })
     }
 
     fn train_one(

@@ -1,101 +1,44 @@
-//! The loss of a batch and its gradient, computed in shards that threads can share.
+//! The gradient of a batch, computed in shards that threads can share.
 
-use std::sync::{Mutex, PoisonError};
-
-use ndarray::{Array2, ArrayView2, ArrayViewMut2, ShapeBuilder};
+use ndarray::Array2;
 
 use super::balance::Draw;
+use super::loss::Loss;
 use super::network::{Examples, Network};
-use super::pass::{Pass, mirror, spans};
-use crate::kernel::aligned::{Aligned, LINE};
+use super::pass::Pass;
+use crate::kernel::aligned::Aligned;
+use crate::kernel::parallel::PerThread;
 use crate::kernel::product::Store;
-use crate::kernel::{descent, layers, parallel};
+use crate::kernel::{descent, parallel};
 
 /// A shard repays its own copy of the gradient only with this many multiplications and frames.
 const SHARD_WORK: usize = 1 << 22;
-const SHARD_FRAMES: usize = 120;
+const SHARD_FRAMES: usize = 96;
 const MOST_SHARDS: usize = 16;
-
-/// A caller's own loss. Given an example's number and variation and its outputs, as (frames,
-/// outputs), it writes the loss's slopes at them, which start at zero, and returns the loss.
-pub type FrameLoss<'a> =
-    &'a (dyn Fn(usize, Option<u64>, ArrayView2<f32>, ArrayViewMut2<f32>) -> f64 + Sync);
-
-/// What training minimises.
-pub(super) enum Loss<'a> {
-    /// Half the squared error of sigmoid outputs. One output stands for the second of two classes.
-    Squared,
-    /// Cross-entropy of the softmax of the outputs plus these offsets, which are padded to a row.
-    Entropy(Vec<f32>),
-    Own(FrameLoss<'a>),
-}
-
-impl Loss<'_> {
-    /// Writes the slopes at `outputs`, and adds each example's error to its class's total. The
-    /// squared error is reported as its mean over the outputs, not halved.
-    fn slopes(
-        &self,
-        (outputs, lengths, slopes): (&[f32], &[usize], &mut [f32]),
-        units: usize,
-        draws: &[Draw],
-        errors: &mut [f64],
-    ) {
-        let step = units.next_multiple_of(LINE);
-        let single = lengths.iter().all(|&rows| rows == 1);
-        assert!(single || matches!(self, Self::Own(_)), "an example must end as one frame");
-        match self {
-            Self::Own(loss) => {
-                slopes.fill(0.0);
-                for (span, draw) in
-                    spans(lengths, step).zip(draws).filter(|(span, _)| !span.is_empty())
-                {
-                    let shape = (span.len() / step, units).strides((step, 1));
-                    let outputs = ArrayView2::from_shape(shape, &outputs[span.clone()])
-                        .expect("the rows fit");
-                    let slopes =
-                        ArrayViewMut2::from_shape(shape, &mut slopes[span]).expect("the rows fit");
-                    errors[draw.class] += loss(draw.example, draw.variation, outputs, slopes);
-                }
-            }
-            Self::Squared => {
-                slopes.fill(0.0);
-                for ((row, slopes), draw) in
-                    outputs.chunks(step).zip(slopes.chunks_mut(step)).zip(draws)
-                {
-                    for unit in 0..units {
-                        let output = 1.0 / (1.0 + (-row[unit].max(-40.0)).exp());
-                        let miss = output - f32::from(unit + usize::from(units == 1) == draw.class);
-                        slopes[unit] = miss * output * (1.0 - output);
-                        errors[draw.class] += f64::from(miss * miss) / units as f64;
-                    }
-                }
-            }
-            Self::Entropy(offsets) => {
-                layers::softmax(outputs, offsets, slopes);
-                for (slopes, draw) in slopes.chunks_mut(step).zip(draws) {
-                    errors[draw.class] -= f64::from((slopes[draw.class] + 1e-12).ln());
-                    slopes[draw.class] -= 1.0;
-                }
-            }
-        }
-    }
-}
 
 /// The gradient of the latest batch, as a sum of shards.
 pub(super) struct Gradient<'a> {
     loss: Loss<'a>,
     classes: usize,
-    mirror: Aligned,
+
     buffers: Vec<Aligned>,
     /// The first class in each shard, which is its only one when classes are kept apart.
     owners: Vec<usize>,
-    passes: Mutex<Vec<Pass>>,
+    /// Each thread's scratch space, and the last batch for which it transposed the weights.
+    passes: PerThread<(Pass, usize)>,
+    batches: usize,
 }
 
 impl<'a> Gradient<'a> {
-    pub fn new(network: &Network, loss: Loss<'a>, classes: usize) -> Self {
-        let mirror = Aligned::zeros(network.numbers.len());
-        Self { loss, classes, mirror, buffers: vec![], owners: vec![], passes: Mutex::default() }
+    pub fn new(loss: Loss<'a>, classes: usize) -> Self {
+        Self {
+            loss,
+            classes,
+            buffers: vec![],
+            owners: vec![],
+            passes: PerThread::new(),
+            batches: 0,
+        }
     }
 
     /// Computes the gradient summed over `batch`, which is in class order, and returns each class's
@@ -109,7 +52,7 @@ impl<'a> Gradient<'a> {
     ) -> Vec<f64> {
         let frames: usize = batch.iter().map(|draw| examples.frames(draw.example)).sum();
         let work = network.work(frames.div_ceil(batch.len())) * batch.len();
-        let count = (work / SHARD_WORK).min(frames / SHARD_FRAMES).clamp(1, MOST_SHARDS);
+        let count = work.div_ceil(SHARD_WORK).min(frames / SHARD_FRAMES).clamp(1, MOST_SHARDS);
         let size = batch.len().div_ceil(1 << count.ilog2());
         let runs = batch.chunk_by(|a, b| !apart || a.class == b.class);
         let shards: Vec<&[Draw]> = runs.flat_map(|run| run.chunks(size)).collect();
@@ -118,21 +61,24 @@ impl<'a> Gradient<'a> {
         while self.buffers.len() < shards.len() {
             self.buffers.push(Aligned::zeros(network.numbers.len()));
         }
-        mirror(network, &mut self.mirror);
+        self.batches += 1;
 
         let units = network.architecture().outputs();
-        let passes = || self.passes.lock().unwrap_or_else(PoisonError::into_inner);
+
         let run = |(mut draws, gradient): (&[Draw], &mut Aligned)| {
-            let mut pass = passes().pop().unwrap_or_default();
+            let (pass, mirrored) = &mut *self.passes.own();
+            if std::mem::replace(mirrored, self.batches) != self.batches {
+                pass.mirror(network);
+            }
             let (mut errors, mut store) = (vec![0.0; self.classes], Store::Replace);
             while !draws.is_empty() {
                 let taken =
                     pass.fill(examples, draws.iter().map(|draw| (draw.example, draw.variation)));
                 self.loss.slopes(pass.forward(network), units, &draws[..taken], &mut errors);
-                pass.backward(network, &self.mirror, gradient, store);
+                pass.backward(network, gradient, store);
                 (draws, store) = (&draws[taken..], Store::Add);
             }
-            passes().push(pass);
+
             errors
         };
         let jobs = shards.into_iter().zip(&mut self.buffers);
@@ -177,6 +123,7 @@ mod tests {
     use rand::RngExt;
 
     use super::*;
+    use crate::kernel::aligned::LINE;
     use crate::kernel::simd::at_every_level;
     use crate::learn::balance::full_batch;
     use crate::learn::{Activation, Architecture, Layer, Pooling};
@@ -285,7 +232,7 @@ mod tests {
             let offset = |unit: usize| if unit < units { unit as f32 / 10.0 } else { -1e30 };
             let offsets = (0..units.next_multiple_of(LINE)).map(offset).collect();
             let loss = if squared { Loss::Squared } else { Loss::Entropy(offsets) };
-            let (mut gradient, mut sum) = (Gradient::new(&network, loss, kinds), network.clone());
+            let (mut gradient, mut sum) = (Gradient::new(loss, kinds), network.clone());
             gradient.compute(&network, &clips, &batch, squared);
             sum.numbers.fill(0.0);
             gradient
@@ -329,6 +276,8 @@ mod tests {
             [delay(16, 4, 1, 2), delay(18, 3, 1, 1), delay(5, 3, 2, 2), max, dense(6), dense(3)];
         compare(shape(3, &layers, Relu, true), 1..25, 9, false);
         compare(shape(3, &layers, Relu, false), 16..30, 6, false);
+        // More examples than one block holds.
+        compare(shape(2, &[delay(4, 2, 1, 1), max, dense(2)], Relu, false), 2..6, 140, false);
     }
 
     #[test]

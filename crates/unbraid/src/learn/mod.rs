@@ -6,13 +6,14 @@
 mod architecture;
 mod balance;
 mod calibration;
-mod choice;
+
 mod classifier;
 mod data;
 mod encoding;
 mod ensemble;
 mod gradient;
 mod labels;
+mod loss;
 pub mod metrics;
 mod network;
 mod optimiser;
@@ -27,8 +28,8 @@ pub use architecture::{Architecture, Delay, Layer};
 pub use balance::Balance;
 pub use classifier::{Classifier, Fit, Kind};
 pub use data::{Clip, Data, Matrix};
-pub use gradient::FrameLoss;
 pub use labels::Labels;
+pub use loss::FrameLoss;
 pub use network::{Examples, Network};
 pub use pass::Pass;
 pub use predictor::{Prediction, Predictor};

@@ -1,6 +1,6 @@
 //! A network's weights, and what can be asked of them.
 
-use ndarray::{Array2, ArrayView2, ShapeBuilder};
+use ndarray::{Array2, ArrayView2, ArrayViewMut2, ShapeBuilder};
 use rand::RngExt;
 use serde::{Deserialize, Serialize};
 
@@ -9,7 +9,7 @@ use super::pass::Pass;
 use crate::error::ensure;
 use crate::kernel::aligned::Aligned;
 use crate::kernel::layers::Activation;
-use crate::kernel::parallel;
+use crate::kernel::{descent, parallel};
 use crate::random::seeded;
 use crate::{Error, Result};
 
@@ -148,25 +148,50 @@ impl Network {
     /// # Panics
     /// If the examples' width is not the network's, or an example does not end as one frame.
     pub fn outputs(&self, examples: &dyn Examples, chosen: &[usize]) -> Array2<f32> {
+        let mut outputs = Array2::zeros((chosen.len(), self.architecture.outputs()));
+        let copy = |mean: &mut [f32], out: &mut [f32]| out.copy_from_slice(mean);
+        Self::average(std::slice::from_ref(self), examples, chosen, outputs.view_mut(), copy);
+        outputs
+    }
+
+    /// Gives `finish` the mean outputs of some like `networks` for each `chosen` example, with its
+    /// row of `out`. Each block of examples is read once for all the networks.
+    pub(super) fn average<T: Send>(
+        networks: &[Self],
+        examples: &dyn Examples,
+        chosen: &[usize],
+        out: ArrayViewMut2<T>,
+        finish: impl Fn(&mut [f32], &mut [T]) + Sync,
+    ) {
         const JOB_WORK: usize = 1 << 23;
-        let units = self.architecture.outputs();
-        let mut outputs = vec![0.0; chosen.len() * units];
-        let work = chosen.first().map_or(1, |&first| self.work(examples.frames(first)));
-        let job = JOB_WORK.div_ceil(work.max(1)).next_multiple_of(8);
-        let jobs = chosen.chunks(job).zip(outputs.chunks_mut(job * units));
-        parallel::map_with(jobs, Pass::default, |pass, (mut chosen, outputs)| {
-            let mut outputs = outputs.chunks_mut(units);
+        let (units, width) = (networks[0].architecture.outputs(), out.ncols());
+        let work = chosen.first().map_or(1, |&first| networks[0].work(examples.frames(first)));
+        let job = JOB_WORK.div_ceil(work.max(1) * networks.len()).next_multiple_of(6);
+        let out = out.into_slice().expect("the layout is standard");
+        let jobs = chosen.chunks(job).zip(out.chunks_mut(job * width));
+        let scratch = || (Pass::default(), Vec::new());
+        parallel::map_with(jobs, scratch, |(pass, means), (mut chosen, out)| {
+            let mut out = out.chunks_mut(width);
             while !chosen.is_empty() {
                 let taken = pass.fill(examples, chosen.iter().map(|&example| (example, None)));
-                let (rows, lengths, _) = pass.forward(self);
-                assert!(lengths.iter().all(|&rows| rows == 1), "an example must end as one frame");
-                for (row, out) in rows.chunks(rows.len() / taken).zip(&mut outputs) {
-                    out.copy_from_slice(&row[..units]);
+                means.clear();
+                for network in networks {
+                    let (rows, lengths, _) = pass.forward(network);
+                    assert!(
+                        lengths.iter().all(|&rows| rows == 1),
+                        "an example must end as one frame"
+                    );
+                    means.resize(rows.len(), 0.0);
+                    descent::add(means, &[((networks.len() as f32).recip(), rows)]);
                 }
+                let step = means.len() / taken;
+                means
+                    .chunks_mut(step)
+                    .zip(&mut out)
+                    .for_each(|(mean, out)| finish(&mut mean[..units], out));
                 chosen = &chosen[taken..];
             }
         });
-        Array2::from_shape_vec((chosen.len(), units), outputs).expect("the length fits the shape")
     }
 
     /// Runs the layers along `frames`, leaving out any pooling, and returns (windows, outputs).

@@ -3,8 +3,11 @@
 use super::architecture::Stage;
 use super::network::{Examples, Network};
 use crate::kernel::aligned::Aligned;
-use crate::kernel::layers;
-use crate::kernel::product::{Shape, Store, Strided, multiply};
+use crate::kernel::descent;
+use crate::kernel::layers::{self, Activation, Pooling};
+use crate::kernel::product::{Shape, Store, Strided, multiply, multiply_taps};
+use crate::kernel::sparse::{self, Entry};
+use crate::kernel::transpose::transpose;
 
 /// A block is full once it has this many examples, or both this many frames and this many values.
 const BLOCK_EXAMPLES: usize = 128;
@@ -18,8 +21,10 @@ pub struct Pass {
     /// The number of frames in each example.
     lengths: Vec<usize>,
     traces: Vec<Trace>,
-    /// The loss's slopes at the current stage's outputs, at its patches and at its inputs.
-    slopes: [Aligned; 3],
+    /// The loss's slopes at the current stage's outputs, at its inputs, and room for two more.
+    slopes: [Aligned; 4],
+    entries: Vec<Entry>,
+    mirror: Aligned,
 }
 
 /// What a stage computed.
@@ -74,7 +79,7 @@ impl Pass {
     pub(super) fn forward(&mut self, network: &Network) -> (&[f32], &[usize], &mut [f32]) {
         let frames: usize = self.lengths.iter().sum();
         assert_eq!(self.inputs.len(), frames * network.architecture().inputs, "the width must fit");
-        run(network, &self.inputs, &self.lengths, &mut self.traces, true);
+        run(network, &self.inputs, &self.lengths, &mut self.traces, false);
         let last = network.stages.len() - 1;
         let trace = &self.traces[last];
         let len = trace.rows * network.stages[last].step();
@@ -83,36 +88,61 @@ impl Pass {
 
     pub(super) fn scan(&mut self, network: &Network, frames: &[f32]) -> &[f32] {
         let length = frames.len() / network.architecture().inputs;
-        run(network, frames, &[length], &mut self.traces, false);
+        run(network, frames, &[length], &mut self.traces, true);
         let last = network.stages.len() - 1;
         &self.traces[last].outputs[..self.traces[last].rows * network.stages[last].step()]
     }
 
-    /// Carries the slopes back, and stores the block's gradient. `mirror` holds the transposes of
-    /// the weights, from [`mirror`].
-    pub(super) fn backward(
-        &mut self,
-        network: &Network,
-        mirror: &[f32],
-        gradient: &mut [f32],
-        store: Store,
-    ) {
-        let [above, at_patches, below] = &mut self.slopes;
+    /// Transposes the weights for [`backward`](Self::backward). The first layer's are not needed.
+    pub(super) fn mirror(&mut self, network: &Network) {
+        let mirror = room(&mut self.mirror, network.numbers.len());
+        for stage in &network.stages[1..] {
+            transpose(
+                &network.numbers[stage.weights()],
+                stage.step(),
+                &mut mirror[stage.weights()],
+            );
+        }
+    }
+
+    /// Carries the slopes back, and stores the block's gradient.
+    pub(super) fn backward(&mut self, network: &Network, gradient: &mut [f32], store: Store) {
+        let [above, below, spare, turned] = &mut self.slopes;
         for (index, stage) in network.stages.iter().enumerate().rev() {
             let (trace, step, windows) = (&self.traces[index], stage.step(), stage.windows);
             let before = index.checked_sub(1).map(|before| &self.traces[before]);
             let inputs = before.map_or(&self.inputs[..], |before| &before.outputs);
-            let (rows, slopes) = (trace.rows, &mut above[..trace.rows * step]);
+            let (rows, columns) = (trace.rows, windows.patch_step());
+            let slopes = &mut above[..rows * step];
+            // Behind a maximum, each unit has a slope at one frame of each example.
+            let sparse = !windows.are_frames()
+                && network
+                    .stages
+                    .get(index + 1)
+                    .is_some_and(|next| next.pooling == Some(Pooling::Max));
             if stage.pooling.is_none() {
                 let biases = &mut gradient[stage.biases()];
                 if store == Store::Replace {
                     biases.fill(0.0);
                 }
                 layers::deactivate(slopes, &trace.outputs, stage.activation, biases);
-                let patches = patches(stage, inputs, &trace.patches).transposed();
-                let shape = Shape { rows: windows.depth(), depth: rows, columns: step };
                 let weights = &mut gradient[stage.weights()];
-                multiply(weights, step, store, patches, Strided::rows(slopes, step), shape);
+                if sparse {
+                    sparse::find(slopes, step, &mut self.entries);
+                    let by_unit = self.entries.iter().map(|&(row, unit, slope)| (unit, row, slope));
+                    let (spare, turned) = (room(spare, weights.len()), room(turned, weights.len()));
+                    sparse::multiply(turned, by_unit, &trace.patches, columns);
+                    if store == Store::Replace {
+                        transpose(turned, columns, weights);
+                    } else {
+                        transpose(turned, columns, spare);
+                        descent::add(weights, &[(1.0, spare)]);
+                    }
+                } else {
+                    let patches = patches(stage, inputs, &trace.patches).transposed();
+                    let shape = Shape { rows: windows.depth(), depth: rows, columns: step };
+                    multiply(weights, step, store, patches, Strided::rows(slopes, step), shape);
+                }
             }
             let Some(before) = before else { return };
             let out = room(below, before.rows * windows.step);
@@ -128,28 +158,23 @@ impl Pass {
                     );
                 }
             } else {
-                let columns = windows.patch_step();
-                let shape = Shape { rows, depth: stage.units, columns };
-                let slopes = Strided::rows(slopes, step);
-                let weights = Strided::rows(&mirror[stage.weights()], columns);
-                if windows.are_frames() {
-                    multiply(out, columns, Store::Replace, slopes, weights, shape);
+                let spread =
+                    if windows.are_frames() { &mut *out } else { room(spare, rows * columns) };
+                let weights = &self.mirror[stage.weights()];
+                if sparse {
+                    sparse::multiply(spread, self.entries.iter().copied(), weights, columns);
                 } else {
-                    let spread = room(at_patches, rows * columns);
+                    let (slopes, weights) =
+                        (Strided::rows(slopes, step), Strided::rows(weights, columns));
+                    let shape = Shape { rows, depth: stage.units, columns };
                     multiply(spread, columns, Store::Replace, slopes, weights, shape);
-                    windows.scatter(spread, &before.lengths, out);
+                }
+                if !windows.are_frames() {
+                    windows.scatter(spare, &before.lengths, out);
                 }
             }
             std::mem::swap(above, below);
         }
-    }
-}
-
-/// Writes the transposed weights that [`Pass::backward`] needs. The first layer needs none.
-pub(super) fn mirror(network: &Network, out: &mut [f32]) {
-    for stage in &network.stages[1..] {
-        let weights = &network.numbers[stage.weights()];
-        layers::transpose(weights, stage.step(), &mut out[stage.weights()]);
     }
 }
 
@@ -164,12 +189,13 @@ pub(super) fn spans(
     })
 }
 
-fn run(network: &Network, inputs: &[f32], lengths: &[usize], traces: &mut Vec<Trace>, pool: bool) {
+/// Fills the `traces`. A `scan` leaves out pooling, and keeps nothing for a backward pass.
+fn run(network: &Network, inputs: &[f32], lengths: &[usize], traces: &mut Vec<Trace>, scan: bool) {
     traces.resize_with(network.stages.len(), Trace::default);
     let (mut inputs, mut lengths) = (inputs, lengths);
     for (stage, trace) in network.stages.iter().zip(traces) {
         let (step, windows) = (stage.step(), stage.windows);
-        if stage.pooling.is_some() && !pool {
+        if stage.pooling.is_some() && scan {
             continue;
         }
         let count = |&frames: &usize| stage.pooling.map_or(windows.count(frames), |_| 1);
@@ -182,15 +208,40 @@ fn run(network: &Network, inputs: &[f32], lengths: &[usize], traces: &mut Vec<Tr
                 layers::pool(pooling, &inputs[frames], out);
             }
         } else {
-            if !windows.are_frames() {
-                let room = room(&mut trace.patches, trace.rows * windows.patch_step());
-                windows.gather(inputs, lengths, room);
-            }
-            let patches = patches(stage, inputs, &trace.patches);
+            let relu = stage.activation == Some(Activation::Relu);
+            let store = Store::Biased(&network.numbers[stage.biases()], relu);
             let weights = Strided::rows(&network.numbers[stage.weights()], step);
             let shape = Shape { rows: trace.rows, depth: windows.depth(), columns: step };
-            multiply(outputs, step, Store::Replace, patches, weights, shape);
-            layers::activate(outputs, &network.numbers[stage.biases()], stage.activation);
+            if scan && !windows.padded {
+                // The windows of one unpadded example are read where they lie.
+                let (taps, depth) = windows.in_place();
+                let frames = Strided::rows(inputs, windows.stride * windows.step);
+                multiply_taps(
+                    outputs,
+                    step,
+                    store,
+                    frames,
+                    weights,
+                    Shape { depth, ..shape },
+                    taps,
+                );
+            } else {
+                if !windows.are_frames() {
+                    let room = room(&mut trace.patches, trace.rows * windows.patch_step());
+                    windows.gather(inputs, lengths, room);
+                }
+                multiply(
+                    outputs,
+                    step,
+                    store,
+                    patches(stage, inputs, &trace.patches),
+                    weights,
+                    shape,
+                );
+            }
+            if stage.activation == Some(Activation::Sigmoid) {
+                layers::squash(outputs);
+            }
         }
         (inputs, lengths) = (&trace.outputs, &trace.lengths);
     }

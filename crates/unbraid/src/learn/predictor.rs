@@ -1,13 +1,15 @@
 //! A fitted classifier.
 
-use ndarray::{Array1, Array2};
+use ndarray::{Array1, Array2, Axis};
 use serde::{Deserialize, Serialize};
 
 use super::calibration::Calibration;
 use super::encoding::Encoding;
-use super::{Data, Examples, Layer, Network};
+use super::{Data, Layer, Network};
 use crate::Result;
 use crate::error::ensure;
+use crate::kernel::linalg::values;
+use crate::kernel::memory;
 
 /// Examples encoded at a time, which bounds the memory of a prediction.
 const BLOCK: usize = 1 << 14;
@@ -58,43 +60,40 @@ impl Predictor {
     }
 
     pub(super) fn predict_rows(&self, data: &Data, rows: &[usize]) -> Result<Prediction> {
-        let classes = self.classes.len();
-        let mut probabilities = vec![0.0; rows.len() * classes];
-        for (rows, out) in rows.chunks(BLOCK).zip(probabilities.chunks_mut(BLOCK * classes)) {
-            let logits = self.logits(&*self.encoding.encode(data, rows)?, rows.len());
-            for (logits, out) in logits.rows().into_iter().zip(out.chunks_mut(classes)) {
-                self.calibration.apply(logits, out);
-            }
+        let mut probabilities = memory::array((rows.len(), self.classes.len()));
+        let all = Vec::from_iter(0..rows.len().min(BLOCK));
+        for (rows, out) in
+            rows.chunks(BLOCK).zip(probabilities.axis_chunks_iter_mut(Axis(0), BLOCK))
+        {
+            let examples = self.encoding.encode(data, rows)?;
+            let finish = |outputs: &mut [f32], out: &mut [f64]| self.probabilities(outputs, out);
+            Network::average(&self.networks, &*examples, &all[..rows.len()], out, finish);
         }
         ensure!(
-            probabilities.iter().all(|share| share.is_finite()),
+            probabilities.sum().is_finite(),
             Input,
             "the model's outputs overflow; it is damaged, so train it again"
         );
         let label = |shares: &[f64]| {
-            let odds = |class: usize| shares[class] / self.thresholds[class];
-            (1..classes).fold(0, |best, class| if odds(class) > odds(best) { class } else { best })
+            let odds =
+                shares.iter().zip(values(&self.thresholds)).map(|(share, least)| share / least);
+            odds.enumerate()
+                .fold((0, 0.0), |best, next| if next.1 > best.1 { next } else { best })
+                .0
         };
-        let labels = probabilities.chunks(classes).map(label).collect();
-        let probabilities = Array2::from_shape_vec((rows.len(), classes), probabilities)
-            .expect("the length fits the shape");
+        let labels = values(&probabilities).chunks(self.classes.len()).map(label).collect();
         Ok(Prediction { labels, probabilities })
     }
 
-    fn logits(&self, examples: &dyn Examples, count: usize) -> Array2<f32> {
-        let all = Vec::from_iter(0..count);
-        let mut outputs = self.networks[0].outputs(examples, &all);
-        self.networks[1..].iter().for_each(|network| outputs += &network.outputs(examples, &all));
-        outputs /= self.networks.len() as f32;
-        if outputs.ncols() == 1 {
-            return Array2::from_shape_fn((count, 2), |(row, class)| {
-                class as f32 * outputs[(row, 0)]
-            });
+    /// Writes one example's probabilities, given the networks' mean outputs.
+    fn probabilities(&self, outputs: &mut [f32], out: &mut [f64]) {
+        if let [second] = *outputs {
+            return self.calibration.apply(&[0.0, second], out);
         }
         if self.sigmoids {
-            outputs.mapv_inplace(|sum| sum.min(0.0) - (-sum.abs()).exp().ln_1p());
+            outputs.iter_mut().for_each(|sum| *sum = sum.min(0.0) - (-sum.abs()).exp().ln_1p());
         }
-        outputs
+        self.calibration.apply(outputs, out);
     }
 
     /// Fails unless the parts of a loaded model fit together.

@@ -3,10 +3,11 @@
 use serde::Serialize;
 
 use super::balance::{Balance, Dealer, bisector, full_batch};
-use super::choice::choice;
-use super::gradient::{FrameLoss, Gradient, Loss};
+use super::gradient::Gradient;
+use super::loss::{FrameLoss, Loss};
 use super::network::{Examples, Network};
 use super::optimiser::Optimiser;
+use crate::choice::choice;
 use crate::error::ensure;
 use crate::kernel::aligned::LINE;
 
@@ -143,7 +144,7 @@ impl Training {
         self.check(&network, examples, classes)?;
         let paper = self.recipe == Recipe::Paper;
         let bisect = self.balance == Balance::Bisector || (paper && self.balance == Balance::Auto);
-        let mut gradient = Gradient::new(&network, loss, classes.len());
+        let mut gradient = Gradient::new(loss, classes.len());
         let mut optimiser = Optimiser::new(self, &network);
         let mut dealer = Dealer::new(classes, self.balance, self.batch, seeded(self.seed, 1));
         let mut batch =

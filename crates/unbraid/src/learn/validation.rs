@@ -3,7 +3,6 @@
 
 use std::collections::{HashMap, HashSet};
 use std::hash::{DefaultHasher, Hasher};
-use std::ops::ControlFlow;
 
 use ndarray::Array2;
 use rand::seq::SliceRandom;
@@ -71,13 +70,12 @@ impl Classifier {
             if !unseen.is_empty() {
                 notes.push(format!("{lonely}, so it was missed when held out"));
             }
-            let observer = |Step { done, total, .. }| {
-                let percent = 100 * fold + 100 * done / total.max(1);
-                progress
-                    .report("cross-validating", percent / wanted, 100)
-                    .map_or(ControlFlow::Break(()), ControlFlow::Continue)
+            let restate = |Step { done, total, .. }| {
+                let done = (100 * fold + 100 * done / total.max(1)) / wanted;
+                Step { stage: "cross-validating", done, total: 100 }
             };
-            let mut fit = self.fit_rows(data, labels, &trained, Progress::new(&observer))?;
+            let mut fit = progress
+                .part(restate, |progress| self.fit_rows(data, labels, &trained, progress))?;
             let part = fit.model.predict_rows(data, &tested)?;
             for (place, &row) in tested.iter().enumerate() {
                 prediction.labels[row] = part.labels[place];

@@ -71,43 +71,56 @@ impl Ica {
         );
         prepared.whitening = prepared.whitening.truncated(components);
         let problem = Problem { blocks: &prepared.blocks, whitening: &prepared.whitening.matrix };
-        let solver = |density, tolerance| Solver {
+        let start = || prepared.whitening.start(self.seed);
+        let (method, solution) = match self.method {
+            Method::Iva => {
+                return Err(Error::Parameter("iva has no unmixing matrix; use IVA for it".into()));
+            }
+            Method::Auto if components <= FEW => self.solve_few(problem, start(), progress)?,
+            method @ (Method::Auto | Method::Picard | Method::FastIca) => {
+                (method, self.solver(method, progress).solve(problem, start())?)
+            }
+            online => {
+                let w = self.one_pass(online.try_into()?, data, &prepared, progress)?;
+                let converged = online == Method::Online || has_separated(problem, &w)?;
+                (online, Solution { w, history: Vec::new(), converged })
+            }
+        };
+        let mut unmixing = Self { method, ..*self }.finish(prepared, solution, rank, data.dim())?;
+        unmixing.diagnostics.notes.extend((method != self.method).then(|| notes::CROWDED.into()));
+        Ok(unmixing)
+    }
+
+    fn solver<'a>(&self, method: Method, progress: Progress<'a>) -> Solver<'a> {
+        let (density, tolerance) = match method {
+            Method::FastIca => (None, 1e-4),
+            Method::Picard => (Some(Density::Extended), 5e-4),
+            _ => (Some(Density::Learned), 2e-4),
+        };
+        Solver {
             density,
             max_iterations: self.max_iterations.unwrap_or(1_000),
             tolerance: self.tolerance.unwrap_or(tolerance),
             seed: self.seed,
             progress,
-        };
-        let (mut crowded, start) = (false, || prepared.whitening.start(self.seed));
-        let solution = match self.method {
-            Method::Auto if components <= FEW => {
-                // With too few channels, a learned density gains by lumping sparse sources into one
-                // output with a quiet baseline: a foetal heart with part of the mother's.
-                let fastica = solver(None, 1e-4);
-                let plain = Solver { max_iterations: fastica.max_iterations.min(100), ..fastica }
-                    .solve(problem, start())?;
-                crowded = plain.converged && problem.is_crowded(&plain.w);
-                if crowded {
-                    plain
-                } else {
-                    solver(Some(Density::Learned), 2e-4).solve(problem, plain.w)?
-                }
-            }
-            Method::Auto => solver(Some(Density::Learned), 2e-4).solve(problem, start())?,
-            Method::Picard => solver(Some(Density::Extended), 5e-4).solve(problem, start())?,
-            Method::FastIca => solver(None, 1e-4).solve(problem, start())?,
-            Method::Iva => {
-                return Err(Error::Parameter("iva has no unmixing matrix; use IVA for it".into()));
-            }
-            online => {
-                let w = self.one_pass(online.try_into()?, data, &prepared, progress)?;
-                let converged = online == Method::Online || has_separated(problem, &w)?;
-                Solution { w, history: Vec::new(), converged }
-            }
-        };
-        let mut unmixing = self.finish(prepared, solution, rank, data.dim())?;
-        unmixing.diagnostics.notes.extend(crowded.then(|| notes::CROWDED.into()));
-        Ok(unmixing)
+        }
+    }
+
+    /// With too few channels, a learned density gains by lumping sparse sources into one output with
+    /// a quiet baseline: a foetal heart with part of the mother's. Then FastICA's result is kept.
+    fn solve_few(
+        &self,
+        problem: Problem,
+        start: Array2<f64>,
+        progress: Progress,
+    ) -> Result<(Method, Solution)> {
+        let fastica = self.solver(Method::FastIca, progress);
+        let plain = Solver { max_iterations: fastica.max_iterations.min(100), ..fastica }
+            .solve(problem, start)?;
+        if plain.converged && problem.is_crowded(&plain.w) {
+            return Ok((Method::FastIca, plain));
+        }
+        Ok((Method::Auto, self.solver(Method::Auto, progress).solve(problem, plain.w)?))
     }
 
     /// The matrix that an online rule ends at, as it acts on the whitened components.

@@ -2,6 +2,7 @@
 
 mod artefacts;
 mod blocks;
+mod channels;
 mod hearts;
 mod ica;
 mod iva;
@@ -9,7 +10,10 @@ mod method;
 pub mod metrics;
 mod notes;
 mod online;
+pub(crate) mod pairing;
+mod pass;
 mod prepare;
+mod separation;
 mod separator;
 pub mod signals;
 mod solve;
@@ -22,6 +26,7 @@ pub use ica::{Ica, MAX_CHANNELS};
 pub use iva::{Iva, RoomUnmixing, has_delays};
 pub use method::Method;
 pub use online::{Online, OnlineSettings, Rule};
-pub use separator::{Demixing, Removal, Separated, Separation, Separator};
+pub use separation::Separation;
+pub use separator::{Demixing, Removal, Separated, Separator};
 pub use stream::Stream;
 pub use unmixing::{Diagnostics, LeftOut, Reason, Unmixing};

@@ -3,7 +3,7 @@
 use ndarray::Array2;
 use serde::{Deserialize, Serialize};
 
-use super::separator::{loudest, matched, sources_head};
+use super::channels::{loudest, matched, sources_head};
 use super::{Demixing, Online, Separator};
 use crate::dsp::{Band, Filter};
 use crate::error::ensure;

@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 
-use ndarray::{Array1, Array2, ArrayRef2, ArrayView2, ArrayViewMut2, Axis, Zip};
+use ndarray::{Array1, Array2, ArrayRef2, ArrayView2, ArrayViewMut2, Axis, ShapeBuilder, Zip};
 use serde::{Deserialize, Serialize};
 
 use super::Method;
 use crate::Result;
 use crate::error::ensure;
-use crate::kernel::linalg::multiply;
+use crate::kernel::linalg::{Accum, multiply_into};
 use crate::kernel::{Sample, memory, parallel};
 
 /// The sources are `matrix · (x − mean)`. They have unit variance and come strongest first, each
@@ -82,16 +82,20 @@ impl Unmixing {
     /// The sources of `data`, as (samples, components). A missing sample is missing in all of them.
     pub fn sources<T: Sample>(&self, data: ArrayView2<T>) -> Result<Array2<T>> {
         check_width(data.ncols(), self.channels(), "channels")?;
+        let (matrix, mean) = (narrowed(&self.matrix.t()), self.tiled_mean(data));
         Ok(by_stretches(data, self.components(), |stretch, out| {
-            assign(out, &multiply(&centred(stretch, &self.mean), &self.matrix.t()));
+            multiply_into(out, Accum::Replace, &centred(stretch, &mean), &matrix);
         }))
     }
 
     /// The channels that these `sources` add up to.
     pub fn mix<T: Sample>(&self, sources: ArrayView2<T>) -> Result<Array2<T>> {
         check_width(sources.ncols(), self.components(), "components")?;
-        Ok(by_stretches(sources, self.channels(), |stretch, out| {
-            assign(out, &(multiply(&stretch.mapv(Into::into), &self.mixing.t()) + &self.mean));
+        let mixing = narrowed(&self.mixing.t());
+        let mean = tiled(&self.mean, stretch_length(sources, self.channels()), false);
+        Ok(by_stretches(sources, self.channels(), |stretch, mut out| {
+            out.assign(&mean.slice_axis(Axis(0), (..stretch.nrows()).into()));
+            multiply_into(out, Accum::Add, &stretch, &mixing);
         }))
     }
 
@@ -106,16 +110,20 @@ impl Unmixing {
         if components.is_empty() {
             return Ok(data.to_owned());
         }
-        let (matrix, mixing) =
-            (self.matrix.select(Axis(0), &components), self.mixing.select(Axis(1), &components));
-        Ok(by_stretches(data, self.channels(), |stretch, out| {
-            let removed =
-                multiply(&multiply(&centred(stretch, &self.mean), &matrix.t()), &mixing.t());
-            Zip::from(out)
-                .and(stretch)
-                .and(&removed)
-                .for_each(|out, &value, removed| *out = T::from_f64(value.into() - removed));
+        let matrix = narrowed(&self.matrix.select(Axis(0), &components).t());
+        let mixing = narrowed(&-self.mixing.select(Axis(1), &components).reversed_axes());
+        let mean = self.tiled_mean(data);
+        Ok(by_stretches(data, self.channels(), |stretch, mut out| {
+            let mut sources = Array2::zeros((stretch.nrows(), components.len()));
+            multiply_into(sources.view_mut(), Accum::Replace, &centred(stretch, &mean), &matrix);
+            out.assign(&stretch);
+            multiply_into(out, Accum::Add, &sources, &mixing);
         }))
+    }
+
+    fn tiled_mean<T: Sample>(&self, data: ArrayView2<T>) -> Array2<T> {
+        let by_columns = data.strides()[0].abs() < data.strides()[1].abs();
+        tiled(&self.mean, stretch_length(data, 0), by_columns)
     }
 
     /// Checks that the parts fit together, as they may not after loading or editing.
@@ -160,25 +168,40 @@ pub(super) fn distinct(components: &[usize], count: usize) -> Result<Vec<usize>>
     Ok(components)
 }
 
-fn centred<T: Sample>(data: ArrayView2<T>, mean: &Array1<f64>) -> Array2<f64> {
+/// A matrix in the data's own precision, which is all that its products can use.
+fn narrowed<T: Sample>(matrix: &ArrayRef2<f64>) -> Array2<T> {
+    Array2::from_shape_fn(matrix.dim(), |at| T::from_f64(matrix[at]))
+}
+
+/// A frame repeated in the data's memory order, so that even a few channels make one long loop.
+fn tiled<T: Sample>(frame: &Array1<f64>, rows: usize, by_columns: bool) -> Array2<T> {
+    let frame: Vec<T> = frame.iter().map(|&value| T::from_f64(value)).collect();
+    let values = match by_columns {
+        true => frame.iter().flat_map(|&value| std::iter::repeat_n(value, rows)).collect(),
+        false => frame.repeat(rows),
+    };
+    Array2::from_shape_vec((rows, frame.len()).set_f(by_columns), values)
+        .expect("the length fits the shape")
+}
+
+fn centred<T: Sample>(stretch: ArrayView2<T>, mean: &Array2<T>) -> Array2<T> {
     // An infinite value is missing too, and must not pass for a huge one.
-    data.mapv(|value| if value.is_finite() { value.into() } else { f64::NAN }) - mean
+    let centre = |&value: &T, &mean: &T| value - mean + value * T::zero();
+    Zip::from(stretch).and(mean.slice_axis(Axis(0), (..stretch.nrows()).into())).map_collect(centre)
 }
 
-fn assign<T: Sample>(out: ArrayViewMut2<T>, values: &ArrayRef2<f64>) {
-    Zip::from(out).and(values).for_each(|out, &value| *out = T::from_f64(value));
+/// The samples in a stretch that fits the cache, with its output of this width.
+fn stretch_length<T>(data: ArrayView2<T>, width: usize) -> usize {
+    (16_384 / data.ncols().max(width)).max(128).min(data.nrows()).max(1)
 }
 
-/// Fills an output of this width, a cache-sized stretch of samples at a time.
+/// Fills an output of this width, a stretch at a time.
 fn by_stretches<T: Sample>(
     data: ArrayView2<T>,
     width: usize,
     fill: impl Fn(ArrayView2<T>, ArrayViewMut2<T>) + Sync,
 ) -> Array2<T> {
-    let zeros = memory::zeros(data.nrows() * width).expect("out of memory");
-    let mut out =
-        Array2::from_shape_vec((data.nrows(), width), zeros).expect("the length fits the shape");
-    let rows = (16_384 / data.ncols().max(width)).max(128);
+    let (mut out, rows) = (memory::array((data.nrows(), width)), stretch_length(data, width));
     let stretches =
         data.axis_chunks_iter(Axis(0), rows).zip(out.axis_chunks_iter_mut(Axis(0), rows));
     parallel::map(stretches, |(stretch, out)| fill(stretch, out));

@@ -1,6 +1,6 @@
 //! Tables. Each cell is kept as one f32, and widened to its inputs only when a batch needs it.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use ndarray::{Array2, ArrayView1};
 use serde::{Deserialize, Serialize};
@@ -214,10 +214,9 @@ impl Columns {
             rows.chunks(job).zip(cells.chunks_mut(job * columns)),
             |(rows, cells)| {
                 for (place, &(column, source)) in used.iter().enumerate() {
-                    for (&row, cells) in rows.iter().zip(cells.chunks_exact_mut(columns)) {
-                        let cell = cell(&self.rules[column], source, row);
-                        cells[place] = cell.ok_or_else(|| self.refusal(column, source, row))?;
-                    }
+                    let out = cells.chunks_exact_mut(columns).map(|cells| &mut cells[place]);
+                    read(&self.rules[column], source, rows.iter().copied().zip(out))
+                        .map_err(|row| self.refusal(column, source, row))?;
                 }
                 Ok(())
             },
@@ -232,11 +231,11 @@ impl Columns {
     pub(super) fn must_repeat(&self, data: &Data) -> bool {
         let (rows, mut combinations) = (data.examples(), 1_usize);
         self.find(data).unwrap_or_default().into_iter().all(|(column, source)| {
-            let cells =
-                (0..rows).map(|row| cell(&self.rules[column], source, row).map(f32::to_bits));
-            let values = cells.collect::<HashSet<_>>().len();
+            let mut cells = vec![0.0; rows];
+            let readable = read(&self.rules[column], source, cells.iter_mut().enumerate()).is_ok();
+            let values = cells.into_iter().map(f32::to_bits).collect::<HashSet<_>>().len();
             combinations = combinations.saturating_mul(values);
-            values <= FEW_VALUES && combinations < rows
+            readable && values <= FEW_VALUES && combinations < rows
         })
     }
 
@@ -270,17 +269,31 @@ impl Columns {
     }
 }
 
-/// A cell as it is kept: a scaled number or the number of a category, and NaN if there is neither.
-#[inline]
-fn cell(rule: &Rule, source: Source, row: usize) -> Option<f32> {
-    match rule {
+/// Writes the cell of each row as it is kept: a scaled number or the number of a category, and NaN
+/// if there is neither. Fails with the first row that holds no finite number where it should.
+fn read<'a>(
+    rule: &Rule,
+    source: Source,
+    cells: impl Iterator<Item = (usize, &'a mut f32)>,
+) -> std::result::Result<(), usize> {
+    match *rule {
         Rule::Number { centre, spread, stray, .. } => {
-            let value = source.number(row).or(stray.then_some(f64::NAN))?;
-            (!value.is_infinite()).then(|| ((value - centre) / spread).clamp(-1e30, 1e30) as f32)
+            for (row, cell) in cells {
+                let value = source.number(row).or(stray.then_some(f64::NAN));
+                let value = value.filter(|value| !value.is_infinite()).ok_or(row)?;
+                *cell = ((value - centre) / spread).clamp(-1e30, 1e30) as f32;
+            }
         }
-        Rule::Category(categories) => Some(
-            categories.binary_search(&source.category(row)).map_or(f32::NAN, |place| place as f32),
-        ),
-        Rule::Ignore => None,
+        Rule::Category(ref categories) => {
+            let mut known = HashMap::new();
+            for (row, cell) in cells {
+                *cell = *known.entry(source.spelling(row)).or_insert_with(|| {
+                    let place = categories.binary_search(&source.category(row));
+                    place.map_or(f32::NAN, |place| place as f32)
+                });
+            }
+        }
+        Rule::Ignore => {}
     }
+    Ok(())
 }

@@ -27,7 +27,22 @@ pub(super) enum Source<'a> {
     Text(&'a [Option<String>]),
 }
 
-impl Source<'_> {
+/// A cell as it is written: its text, or the bits of its number.
+#[derive(PartialEq, Eq, Hash)]
+pub(super) enum Spelling<'a> {
+    Text(Option<&'a str>),
+    Number(Option<u64>),
+}
+
+impl<'a> Source<'a> {
+    /// What stands in a cell. Cells spelled alike are of one category, which is dearer to find.
+    pub fn spelling(&self, row: usize) -> Spelling<'a> {
+        match self {
+            Self::Text(texts) => Spelling::Text(texts[row].as_deref()),
+            _ => Spelling::Number(self.number(row).map(f64::to_bits)),
+        }
+    }
+
     /// A cell's number: NaN if it is missing, and `None` if it is other text.
     #[inline]
     pub fn number(&self, row: usize) -> Option<f64> {
@@ -170,7 +185,13 @@ impl Study<'_> {
 
     fn categories(&self, source: Source) -> (Rule, Vec<Ramp>, bool) {
         let mut counts: HashMap<String, usize> = HashMap::new();
-        self.rows.iter().for_each(|&row| *counts.entry(source.category(row)).or_default() += 1);
+        let mut spellings: HashMap<Spelling, (usize, usize)> = HashMap::new();
+        for &row in self.rows {
+            spellings.entry(source.spelling(row)).or_insert((row, 0)).1 += 1;
+        }
+        for (row, count) in spellings.into_values() {
+            *counts.entry(source.category(row)).or_default() += count;
+        }
         let present = self.rows.len() - counts.get("").unwrap_or(&0);
         let names = present >= 10 && counts.len() * 10 > present * 9;
         if counts.len() < 2 {

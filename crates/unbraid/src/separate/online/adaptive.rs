@@ -4,17 +4,18 @@
 //! When the outputs stop looking separated, a new track starts from the frames since then. The one
 //! that it replaces is kept, and comes back if the trouble turns out to have been a passing one.
 
-use ndarray::{Array1, Array2, ArrayView2, ArrayViewMut2, Axis, ShapeBuilder, s};
+use std::ops::Range;
+
+use ndarray::{Array1, Array2, ArrayView2, Axis, s};
 use serde::{Deserialize, Serialize};
 
 use super::track::Track;
 use super::watch::Verdict;
-use crate::kernel::Sample;
-use crate::kernel::aligned::Aligned;
-use crate::kernel::frames::Converter;
+use crate::kernel::frames::widen;
+use crate::kernel::linalg::{values, values_mut};
+use crate::kernel::{Sample, memory};
 use crate::separate::Unmixing;
-use crate::separate::blocks::{BLOCK, narrowed, project};
-use crate::separate::prepare::column;
+use crate::separate::blocks::BLOCK;
 
 /// Odd frames in a row that mean a change: at first the least of these, and more on a signal whose
 /// odd spells have been passing by themselves.
@@ -44,23 +45,6 @@ pub struct Adaptive {
     last: Array1<f64>,
     held: u32,
     missing: Array1<u32>,
-    #[serde(skip)]
-    cache: Cache,
-}
-
-/// What follows from the current track, kept between chunks so that tiny ones are cheap.
-#[derive(Debug, Clone, Default)]
-struct Cache {
-    unmixing: Option<(Converter, Vec<f32>)>,
-    mixing: Option<Array2<f64>>,
-    block: Aligned,
-    y: Aligned,
-}
-
-impl PartialEq for Cache {
-    fn eq(&self, _: &Self) -> bool {
-        true
-    }
 }
 
 fn hop_length(channels: usize) -> usize {
@@ -82,7 +66,6 @@ impl Adaptive {
             last: Array1::zeros(channels),
             held: 0,
             missing: Array1::zeros(channels),
-            cache: Cache::default(),
         }
     }
 
@@ -93,49 +76,51 @@ impl Adaptive {
         }
     }
 
-    /// `sources` must be zeroed.
-    pub fn process<T: Sample>(&mut self, mut chunk: ArrayView2<T>, mut sources: ArrayViewMut2<T>) {
+    pub fn process<T: Sample>(&mut self, chunk: ArrayView2<T>) -> Array2<T> {
+        let mut sources = memory::array((chunk.nrows(), self.outputs));
+        let (mut chunk, mut rest) = (chunk, values_mut(&mut sources));
         while chunk.nrows() > 0 {
-            let len = self.room().min(chunk.nrows());
             let (now, out);
+            let len = self.room().min(chunk.nrows());
             (now, chunk) = chunk.split_at(Axis(0), len);
-            (out, sources) = sources.split_at(Axis(0), len);
+            (out, rest) = rest.split_at_mut(len * self.outputs);
             self.take(now, out);
         }
+        sources
     }
 
     pub fn clean<T: Sample>(&mut self, chunk: ArrayView2<T>, components: &[usize]) -> Array2<T> {
-        let (mut cleaned, mut start) = (chunk.to_owned(), 0);
+        let (mut cleaned, mut start) = (chunk.as_standard_layout().into_owned(), 0);
         while start < chunk.nrows() {
             let end = chunk.nrows().min(start + self.room());
             // Taking the frames may end a hop and move the matrix, so its inverse is fetched first.
-            if self.cache.mixing.is_none() {
-                self.cache.mixing = Some(self.mixing());
-            }
-            let patterns = self
-                .cache
-                .mixing
-                .iter()
-                .flat_map(|mixing| {
-                    components.iter().map(|&component| mixing.column(component).to_owned())
-                })
-                .collect::<Vec<_>>();
-            let mut sources = Array2::zeros((end - start, self.outputs).f());
-            self.take(chunk.slice(s![start..end, ..]), sources.view_mut());
-            for (pattern, &component) in patterns.iter().zip(components) {
-                for (mut frame, &source) in cleaned
-                    .slice_mut(s![start..end, ..])
-                    .outer_iter_mut()
-                    .zip(sources.column(component))
-                {
-                    frame.zip_mut_with(pattern, |value, weight| {
-                        *value = T::from_f64((*value).into() - weight * source.into())
-                    });
+            let patterns = self.patterns_of(components);
+            let sources = self.process(chunk.slice_axis(Axis(0), (start..end).into()));
+            let frames = values_mut(&mut cleaned).chunks_mut(chunk.ncols()).skip(start);
+            for (frame, sources) in frames.zip(values(&sources).chunks(self.outputs)) {
+                for (pattern, &component) in patterns.chunks(frame.len()).zip(components) {
+                    for (value, weight) in frame.iter_mut().zip(pattern) {
+                        *value = T::from_f64((*value).into() - weight * sources[component].into());
+                    }
                 }
             }
             start = end;
         }
         cleaned
+    }
+
+    /// How each of these outputs reaches the channels, one after the other.
+    fn patterns_of(&mut self, components: &[usize]) -> Vec<f64> {
+        let mut patterns = vec![0.0; components.len() * self.channels()];
+        let Some(track) = &mut self.current else { return patterns };
+        let mixing = track.view.mixing.take().unwrap_or_else(|| track.mixing());
+        for (pattern, slot) in patterns.chunks_mut(mixing.nrows()).zip(components) {
+            if let Some(source) = track.slots.iter().position(|taken| taken == slot) {
+                pattern.iter_mut().zip(mixing.column(source)).for_each(|(to, from)| *to = *from);
+            }
+        }
+        track.view.mixing = Some(mixing);
+        patterns
     }
 
     /// The frames that the hop still needs. The first hops are short, for an early first fit.
@@ -144,39 +129,41 @@ impl Adaptive {
         known.max(4 * self.channels()).min(self.hop.nrows()).saturating_sub(self.gathered).max(1)
     }
 
-    /// Unmixes frames that fit into the hop, and learns if they complete it.
-    fn take<T: Sample>(&mut self, frames: ArrayView2<T>, mut sources: ArrayViewMut2<T>) {
-        let (room, start, len) = (self.room(), self.gathered, frames.nrows());
-        let mut staged = self.hop.slice_mut(s![start..start + len, ..]);
-        staged.zip_mut_with(&frames, |to, &from| *to = from.into());
-        let complete = staged.sum().is_finite();
+    /// Unmixes frames that fit into the hop, and learns if they complete it. `sources` must be zeroed.
+    fn take<T: Sample>(&mut self, frames: ArrayView2<T>, sources: &mut [T]) {
+        let (room, channels) = (self.room(), self.channels());
+        let rows = self.gathered..self.gathered + frames.nrows();
+        let staged = rows.start * channels..rows.end * channels;
+        let complete = widen(frames, &mut values_mut(&mut self.hop)[staged.clone()]);
         if complete {
-            self.missing.fill(0);
+            values_mut(&mut self.missing).fill(0);
         } else {
-            self.revive(start..start + len);
+            self.revive(rows.clone());
         }
-        self.unmix(start..start + len, sources.view_mut());
+        if let Some(track) = &mut self.current {
+            track.see(self.hop.view(), rows.end);
+            track.view.write(rows.start, &track.slots, self.outputs, sources);
+        }
         if !complete {
-            let frames = self.hop.slice(s![start..start + len, ..]);
-            let incomplete = frames
-                .outer_iter()
-                .zip(sources.outer_iter_mut())
-                .filter(|(frame, _)| !frame.sum().is_finite());
-            incomplete.for_each(|(_, mut sources)| sources.fill(T::nan()));
+            let frames = values(&self.hop)[staged].chunks(channels);
+            for (frame, sources) in frames.zip(sources.chunks_mut(self.outputs)) {
+                if !is_complete(frame) {
+                    sources.fill(T::nan());
+                }
+            }
         }
-        self.admit(start..start + len, complete);
-        if self.gathered - start == room {
+        self.admit(rows.clone(), complete);
+        if self.gathered - rows.start == room {
             let hop = std::mem::take(&mut self.hop);
-            self.learn(hop.slice(s![..self.gathered, ..]));
+            self.learn(hop.slice_axis(Axis(0), (..self.gathered).into()));
             (self.hop, self.gathered) = (hop, 0);
-            (self.cache.unmixing, self.cache.mixing) = (None, None);
+            self.current.iter_mut().chain(&mut self.former).for_each(|track| track.view.clear());
         }
     }
 
     /// Makes dead channels flat, so that they no longer spoil every frame.
-    fn revive(&mut self, rows: std::ops::Range<usize>) {
+    fn revive(&mut self, rows: Range<usize>) {
         let mut frames = self.hop.slice_mut(s![rows, ..]);
-
         for mut frame in
             frames.outer_iter_mut().filter(|frame| frame.iter().any(|value| value.is_finite()))
         {
@@ -189,44 +176,31 @@ impl Adaptive {
         }
     }
 
-    fn unmix<T: Sample>(&mut self, rows: std::ops::Range<usize>, mut sources: ArrayViewMut2<T>) {
-        let frames = self.hop.slice(s![rows, ..]);
-        if let Some(track) = &self.current {
-            let Cache { unmixing, block, y, .. } = &mut self.cache;
-            if block.is_empty() {
-                (*block, *y) =
-                    (Aligned::zeros(frames.ncols() * BLOCK), Aligned::zeros(self.outputs * BLOCK));
-            }
-            let (converter, matrix) =
-                unmixing.get_or_insert_with(|| (track.converter(), narrowed(&track.matrix)));
-            converter.convert(frames, block, BLOCK);
-            project(matrix, block, frames.nrows(), y);
-            for (&slot, y) in track.slots.iter().zip(y.chunks(BLOCK)) {
-                let y = ndarray::aview1(&y[..frames.nrows()]);
-                sources.column_mut(slot).zip_mut_with(&y, |out, &y| *out = T::from_f64(y.into()));
-            }
-        }
-    }
-
     /// Keeps the staged frames that are worth learning from: the complete ones, outside silence.
-    fn admit(&mut self, rows: std::ops::Range<usize>, complete: bool) {
+    fn admit(&mut self, rows: Range<usize>, complete: bool) {
         let channels = self.channels();
-        let (Some(hop), Some(last)) = (self.hop.as_slice_mut(), self.last.as_slice_mut()) else {
-            return;
+        let (hop, last) = (values_mut(&mut self.hop), values_mut(&mut self.last));
+        let place = |row: usize| row * channels..(row + 1) * channels;
+        let repeats = |hop: &[f64], row: usize| {
+            hop[place(row)] == *if row == rows.start { &*last } else { &hop[place(row - 1)] }
         };
+        // Silence would have to touch one of these frames.
+        if complete && !rows.clone().step_by(HELD as usize).any(|row| repeats(hop, row)) {
+            self.held = rows.clone().rev().take_while(|&row| repeats(hop, row)).count() as u32;
+            self.gathered = rows.end;
+        }
         // A frame that moves back leaves its old place as it was, for the next to be compared with.
-        for row in rows.clone() {
-            let (before, frame) = hop[..(row + 1) * channels].split_at(row * channels);
-            let before = if row == rows.start { &*last } else { &before[(row - 1) * channels..] };
-            self.held = if frame == before { self.held.saturating_add(1) } else { 0 };
-            if self.held < HELD && (complete || frame.iter().all(|value| value.is_finite())) {
-                if row > self.gathered {
-                    hop.copy_within(row * channels..(row + 1) * channels, self.gathered * channels);
-                }
+        for row in self.gathered..rows.end {
+            self.held = if repeats(hop, row) { self.held.saturating_add(1) } else { 0 };
+            if self.held < HELD && (complete || is_complete(&hop[place(row)])) {
+                hop.copy_within(place(row), self.gathered * channels);
                 self.gathered += 1;
             }
         }
-        last.copy_from_slice(&hop[(rows.end - 1) * channels..][..channels]);
+        last.copy_from_slice(&hop[place(rows.end - 1)]);
+        if let Some(track) = self.current.as_mut().filter(|_| self.gathered < rows.end) {
+            track.view.truncate(rows.start);
+        }
     }
 
     fn learn(&mut self, hop: ArrayView2<f64>) {
@@ -234,9 +208,9 @@ impl Adaptive {
             self.current = Track::fit(hop.to_owned(), self.outputs, None, self.seed);
             return;
         };
-        let sighting = current.sight(hop);
-        let doubtful = current.is_young() || sighting.verdict == Verdict::Odd;
-        match self.former.as_mut().filter(|_| doubtful).map(|former| former.sight(hop).verdict) {
+        let verdict = current.judge(hop);
+        let doubtful = current.is_young() || verdict == Verdict::Odd;
+        match self.former.as_mut().filter(|_| doubtful).map(|former| former.judge(hop)) {
             Some(Verdict::Ordinary) => self.former_streak += 1,
             Some(Verdict::Silent) => {}
             _ => self.former_streak = 0,
@@ -252,13 +226,15 @@ impl Adaptive {
             }
             return self.clear_suspects();
         }
-        match sighting.verdict {
+        match verdict {
             Verdict::Silent => {}
             Verdict::Ordinary => {
-                current.learn(hop, sighting, self.outputs, self.seed);
+                current.learn(hop, self.outputs, self.seed);
                 let passed = 2.0 * self.suspects.nrows() as f64;
                 self.patience = (0.997 * self.patience).max(passed).clamp(PATIENCE[0], PATIENCE[1]);
-                self.suspects = Array2::zeros((0, hop.ncols()));
+                if passed > 0.0 {
+                    self.suspects = Array2::zeros((0, hop.ncols()));
+                }
             }
             Verdict::Odd => {
                 self.suspects.append(Axis(0), hop).expect("the widths are equal");
@@ -308,8 +284,7 @@ impl Adaptive {
     }
 
     pub fn mixing(&self) -> Array2<f64> {
-        self.slotted(|track| (track.patterns() / column(&track.scale)).reversed_axes())
-            .reversed_axes()
+        self.slotted(|track| track.mixing().reversed_axes()).reversed_axes()
     }
 
     pub fn mean(&self) -> Array1<f64> {
@@ -337,4 +312,8 @@ impl Adaptive {
                 .chain(&self.former)
                 .all(|track| track.is_sound(channels, self.outputs))
     }
+}
+
+fn is_complete(frame: &[f64]) -> bool {
+    frame.iter().all(|value| value.is_finite())
 }

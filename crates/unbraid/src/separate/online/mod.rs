@@ -2,10 +2,12 @@
 
 mod adaptive;
 mod paper;
+mod steady;
 mod track;
+mod view;
 mod watch;
 
-use ndarray::{Array1, Array2, ArrayView2, Axis, ShapeBuilder};
+use ndarray::{Array1, Array2, ArrayView2, Axis};
 use serde::{Deserialize, Serialize};
 
 use super::prepare::column;
@@ -154,11 +156,7 @@ impl Online {
     pub fn process<T: Sample>(&mut self, chunk: ArrayView2<T>) -> Result<Array2<T>> {
         check_width(chunk.ncols(), self.channels(), "channels")?;
         let sources = match &mut self.learner {
-            Learner::Adaptive(adaptive) => {
-                let mut sources = Array2::zeros((chunk.nrows(), adaptive.outputs()).f());
-                adaptive.process(chunk, sources.view_mut());
-                sources
-            }
+            Learner::Adaptive(adaptive) => adaptive.process(chunk),
             Learner::Paper(paper) => paper.process(chunk)?,
         };
         self.samples_seen += chunk.nrows() as u64;

@@ -1,37 +1,26 @@
-//! One estimate of the unmixing, from its first rough fit to its steady refinement.
-//!
-//! While young, a track keeps every frame and fits them all again each time their number doubles.
-//! Once it has enough, it drops them and takes one Newton step for each hop, at a rate of one over
-//! its memory. The memory grows while the steps cancel out, and shrinks when they agree.
+//! One estimate of the unmixing, and its youth: until it has enough frames it keeps them all, and
+//! fits them again each time their number doubles.
 
-use ndarray::{Array1, Array2, ArrayView2, Axis, Zip};
+use ndarray::{Array1, Array2, ArrayView2, Axis};
 use serde::{Deserialize, Serialize};
 
-use super::watch::{Evidence, LOUD, Verdict, Watch};
+use super::view::View;
+use super::watch::Watch;
 use crate::Progress;
-use crate::kernel::frames::Converter;
 use crate::kernel::linalg::{inverse, multiply};
-use crate::kernel::score::{self, BINS, Score};
-use crate::separate::Unmixing;
-use crate::separate::blocks::{BLOCK, Blocks, Detail, narrowed};
+use crate::kernel::score::{BINS, Score};
+use crate::separate::pass::Detail;
 use crate::separate::prepare::{Prepared, column, rounding_noise};
-
-use crate::separate::solve::newton::Preconditioner;
 use crate::separate::solve::{Density, Problem, Solver, normalize_rows, spline};
+use crate::separate::{Unmixing, pairing};
 
 /// The iterations of each fit while young, which bound the delay that it causes.
 const ITERATIONS: usize = 32;
 /// The finest detail of a density, in standard deviations. The running mean blurs anything finer.
 const BLUR: f64 = 0.03;
-/// The memory gains this share of each hop: less than all, so that the rough start is forgotten.
-const GROWTH: f64 = 0.8;
-/// The longest memory, in samples.
-const LONGEST_MEMORY: f64 = 2e6;
-/// The weight of the newest hop in the trend of the gradient.
-const TREND: f64 = 1.0 / 16.0;
 
 /// The fewest samples that give a useful estimate for this many sources.
-fn shortest_memory(sources: usize) -> f64 {
+pub fn shortest_memory(sources: usize) -> f64 {
     (32 * sources).max(1_024) as f64
 }
 
@@ -60,28 +49,19 @@ pub struct Track {
     pub memory: f64,
     /// Every frame so far, while young.
     frames: Option<Array2<f64>>,
-    histograms: Array2<f32>,
-    scores: Vec<Score>,
+    pub histograms: Array2<f32>,
+    pub scores: Vec<Score>,
     /// E[ψ′] of each score.
-    slopes: Array1<f64>,
+    pub slopes: Array1<f64>,
     /// E[ψ′ᵢ yⱼ²] / E[ψ′ᵢ]: 1 for independent sources, and less for those that pause together.
-    coupling: Array2<f64>,
+    pub coupling: Array2<f64>,
     /// Samples counted into the histograms since the scores were fitted to them.
-    unfitted: usize,
+    pub unfitted: usize,
     /// The running mean of the gradient's direction.
-    trend: Array2<f64>,
-    watch: Watch,
-}
-
-/// A hop as one track sees it.
-pub struct Sighting {
-    pub verdict: Verdict,
-    /// The scaled channels, and the outputs.
-    inputs: Blocks,
-    outputs: Blocks,
-
-    powers: Array1<f64>,
-    cross: Array2<f64>,
+    pub trend: Array2<f64>,
+    pub watch: Watch,
+    #[serde(skip)]
+    pub view: View,
 }
 
 impl Track {
@@ -94,8 +74,8 @@ impl Track {
     ) -> Self {
         let count = matrix.nrows();
         Self {
-            matrix,
-            mean,
+            matrix: matrix.as_standard_layout().into_owned(),
+            mean: mean.as_standard_layout().into_owned(),
             scale,
             span,
             slots: (0..count).collect(),
@@ -108,6 +88,7 @@ impl Track {
             unfitted: 0,
             trend: Array2::zeros((count, count)),
             watch: Watch::default(),
+            view: View::default(),
         }
     }
 
@@ -189,7 +170,7 @@ impl Track {
         track.is_sound(track.mean.len(), outputs).then_some(track)
     }
 
-    fn fit_scores(&mut self) {
+    pub fn fit_scores(&mut self) {
         let (scores, slopes): (Vec<Score>, Vec<f64>) =
             spline::fit_all(&self.histograms, BLUR).into_iter().unzip();
         (self.scores, self.slopes, self.unfitted) = (scores, slopes.into(), 0);
@@ -199,13 +180,14 @@ impl Track {
         self.frames.is_some()
     }
 
-    pub fn converter(&self) -> Converter {
-        Converter::new(&self.mean.to_vec(), &self.scale.to_vec())
-    }
-
     /// How each source reaches the scaled channels.
     pub fn patterns(&self) -> Array2<f64> {
         multiply(&self.span, &inverse(&multiply(&self.matrix, &self.span)))
+    }
+
+    /// How each source reaches the channels.
+    pub fn mixing(&self) -> Array2<f64> {
+        self.patterns() / column(&self.scale)
     }
 
     /// Whether it has seen enough to recognise its mixture again.
@@ -213,46 +195,10 @@ impl Track {
         self.watch.is_trusted() && self.memory >= shortest_memory(self.slots.len())
     }
 
-    /// Looks at a hop, and judges whether this track still separates it.
-    pub fn sight(&mut self, hop: ArrayView2<f64>) -> Sighting {
-        let (count, channels) = self.matrix.dim();
-        let mut blocks = Blocks::zeros(channels, hop.nrows());
-        blocks.parts_mut().for_each(|(_, block)| self.converter().convert(hop, block, BLOCK));
-        let outputs = blocks.outputs(&narrowed(&self.matrix));
-        let pass = outputs.through(None);
-        let cross = pass.moments(&self.scores, Detail::Gradient).cross;
-        let mut covariance = pass.covariance();
-        let powers = covariance.diag().to_owned();
-        let moments = pass.powers::<4>();
-        let means: Array1<f64> = moments.iter().map(|moments| moments[0]).collect();
-        let flatness = moments
-            .iter()
-            .map(|[_, second, _, fourth]| second * second / (fourth + 1e-30))
-            .collect();
-        for (mut row, &mean) in covariance.outer_iter_mut().zip(&means) {
-            row.scaled_add(-mean, &means);
-        }
-        let mut unexplained = 0.0;
-        if count < channels {
-            let rest = Array2::eye(channels) - multiply(&self.patterns(), &self.matrix);
-            unexplained =
-                blocks.through(Some(&rest)).powers().iter().map(|[_, power]| power).sum::<f64>()
-                    / channels as f64;
-        }
-
-        let verdict = self.watch.judge(&Evidence {
-            covariance,
-            power: powers.sum() / count as f64,
-            flatness,
-            unexplained,
-        });
-        Sighting { verdict, inputs: blocks, outputs, powers, cross }
-    }
-
-    /// Learns from an ordinary hop.
-    pub fn learn(&mut self, hop: ArrayView2<f64>, sighting: Sighting, outputs: usize, seed: u64) {
+    /// Learns from the hop that it has just found ordinary.
+    pub fn learn(&mut self, hop: ArrayView2<f64>, outputs: usize, seed: u64) {
         let Some(frames) = &mut self.frames else {
-            return self.step(sighting);
+            return self.step();
         };
         frames.append(Axis(0), hop).expect("the widths are equal");
         let count = self.matrix.nrows();
@@ -267,70 +213,6 @@ impl Track {
                 *self = Self { watch: std::mem::take(&mut self.watch), ..better };
                 self.watch.restart();
             }
-        }
-    }
-
-    /// One stochastic Newton step on the likelihood.
-    fn step(&mut self, sighting: Sighting) {
-        let Sighting { inputs, outputs, powers, cross: mut gradient, .. } = sighting;
-        let (count, samples) = (self.matrix.nrows(), outputs.samples as f64);
-        gradient.diag_mut().fill(0.0);
-        self.memory = if self.is_trending(&gradient) {
-            (0.8 * self.memory).max(shortest_memory(count))
-        } else {
-            (self.memory + GROWTH * samples).clamp(4.0 * samples, LONGEST_MEMORY)
-        };
-        let rate = (samples / self.memory).min(0.5);
-        // A burst that looks separated still counts for no more than a loud hop.
-        let muted = (LOUD * count as f64 / powers.sum()).min(1.0);
-        let variances = powers.mapv(|power| 1.0 + rate * (muted * power - 1.0));
-        let mut step =
-            Preconditioner::new(&(&self.coupling * &column(&self.slopes) * &variances), 0.1)
-                .solve(&gradient)
-                * (-rate * muted);
-        for ((index, mut row), variance) in step.outer_iter_mut().enumerate().zip(&variances) {
-            // No hop may turn a source far, whatever it holds.
-            row *= (0.2 / row.dot(&row).sqrt()).min(1.0);
-            row[index] = variance.sqrt().recip();
-        }
-        let moved = multiply(&step, &self.matrix);
-        if moved.sum().is_finite() {
-            self.matrix = moved;
-        }
-        for ((mean, scale), [offset]) in
-            self.mean.iter_mut().zip(&self.scale).zip(inputs.through(None).powers())
-        {
-            *mean += rate * offset / scale;
-        }
-        self.follow_densities(&outputs);
-    }
-
-    /// Whether recent gradients agree with each other more than noise would.
-    fn is_trending(&mut self, gradient: &Array2<f64>) -> bool {
-        let count = self.slopes.len() as f64;
-        let normalised = gradient / &column(&self.slopes.sqrt());
-        let length = normalised.pow2().sum().max(1e-30).sqrt();
-        self.trend
-            .zip_mut_with(&normalised, |trend, new| *trend += TREND * (new / length - *trend));
-        let by_chance = TREND / (2.0 - TREND);
-        self.trend.pow2().sum() > by_chance * (2.0 + 10.0 / (count * (count - 1.0)).max(1.0).sqrt())
-    }
-
-    fn follow_densities(&mut self, outputs: &Blocks) {
-        let (block, valid) = outputs.block(0);
-        for (mut counts, y) in self.histograms.outer_iter_mut().zip(block.chunks(BLOCK)) {
-            score::count(y, valid, |bin| counts[bin] += 1.0);
-        }
-        self.unfitted += valid;
-        // Densities sharpen as the separation improves, so they are remembered for less long.
-        let remembered =
-            (self.memory / 4.0).clamp(2.0 * shortest_memory(self.slopes.len()), 131_072.0);
-        if self.unfitted as f64 >= remembered / 2.0 {
-            self.fit_scores();
-            let total = self.histograms.row(0).sum();
-            let kept = (remembered as f32 / 2.0 / total).min(1.0);
-            Zip::from(&mut self.histograms)
-                .for_each(|count| *count = if *count > 0.01 { *count * kept } else { 0.0 });
         }
     }
 
@@ -353,6 +235,11 @@ impl Track {
             && self.histograms.iter().all(|count| (0.0..1e9).contains(count))
             && self.coupling.dim() == (count, count)
             && self.unfitted < 1 << 30
+            && [&self.matrix, &self.coupling, &self.trend]
+                .iter()
+                .all(|part| part.is_standard_layout())
+            && self.histograms.is_standard_layout()
+            && self.watch.is_sound()
             && self.frames.as_ref().is_none_or(|frames| frames.ncols() == channels)
     }
 }
@@ -364,19 +251,13 @@ fn usable(scale: Array1<f64>) -> Array1<f64> {
     scale.mapv(|scale| if scale.is_normal() { scale } else { typical })
 }
 
-/// Pairs the rows of `w` with the `earlier` rows, most alike first, and matches their signs.
-/// Returns each row's slot: its partner's, or else the first that is free.
+/// Gives the rows of `w` the signs of the `earlier` rows most like them. Returns each row's slot:
+/// its partner's, or else the first that is free.
 fn line_up(w: &mut Array2<f64>, earlier: &Array2<f64>, earlier_slots: &[usize]) -> Vec<usize> {
-    let likeness = multiply(w, &earlier.t());
-    let mut pairs: Vec<((usize, usize), f64)> =
-        likeness.indexed_iter().map(|(pair, &value)| (pair, value)).collect();
-    pairs.sort_by(|a, b| b.1.abs().total_cmp(&a.1.abs()));
-    let (mut slots, mut taken) = (vec![None; w.nrows()], vec![false; earlier.nrows()]);
-    for ((row, partner), value) in pairs {
-        if slots[row].is_none() && !taken[partner] {
-            (slots[row], taken[partner]) = (Some(earlier_slots[partner]), true);
-            w.row_mut(row).mapv_inplace(|weight| weight * value.signum());
-        }
+    let mut slots = vec![None; w.nrows()];
+    for (row, partner, sign) in pairing::most_alike(&multiply(w, &earlier.t())) {
+        slots[row] = Some(earlier_slots[partner]);
+        w.row_mut(row).mapv_inplace(|weight| weight * sign);
     }
     let mut free = (0..).filter(|slot| !earlier_slots.contains(slot));
     slots.into_iter().filter_map(|slot| slot.or_else(|| free.next())).collect()

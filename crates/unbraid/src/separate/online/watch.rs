@@ -3,6 +3,8 @@
 use ndarray::{Array1, Array2};
 use serde::{Deserialize, Serialize};
 
+use crate::kernel::linalg::{values, values_mut};
+
 /// Mean output variance, of a usual 1, below which a hop is silence and above which it is loud.
 const QUIET: f64 = 0.01;
 pub const LOUD: f64 = 30.0;
@@ -31,15 +33,20 @@ pub enum Verdict {
 }
 
 /// What one hop shows of a track.
-pub struct Evidence {
-    /// Of the outputs, about the hop's own mean.
-    pub covariance: Array2<f64>,
-    /// E[y²]² / E[y⁴] of each output: the kurtosis, in a form that one spike cannot blow up.
-    pub flatness: Array1<f64>,
-    /// The mean square of the outputs.
-    pub power: f64,
+pub struct Evidence<'a> {
+    /// Of the outputs about the hop's own mean, row after row.
+    pub covariance: &'a [f64],
+    /// The means of the first four powers of each output.
+    pub powers: &'a [[f64; 4]],
     /// The share of the channels' power that no output explains.
     pub unexplained: f64,
+}
+
+impl Evidence<'_> {
+    /// E[y²]² / E[y⁴] of each output: the kurtosis, in a form that one spike cannot blow up.
+    fn flatness(&self) -> impl Iterator<Item = f64> {
+        self.powers.iter().map(|[_, second, _, fourth]| second * second / (fourth + 1e-30))
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -64,50 +71,32 @@ impl Watch {
         self.covariance = Array2::default((0, 0));
     }
 
+    pub fn is_sound(&self) -> bool {
+        self.covariance.is_standard_layout()
+    }
+
     pub fn judge(&mut self, evidence: &Evidence) -> Verdict {
-        let variance = evidence.covariance.diag().mean().unwrap_or(0.0);
+        let count = evidence.powers.len();
+        let variance = diagonal(evidence.covariance, count).sum::<f64>() / count as f64;
+        let power = evidence.powers.iter().map(|[_, power, ..]| power).sum::<f64>() / count as f64;
         let quiet = variance < QUIET && evidence.unexplained < QUIET;
         self.quiet_hops = if quiet { self.quiet_hops.saturating_add(1) } else { 0 };
-        self.loud_hops = if evidence.power > LOUD { self.loud_hops.saturating_add(1) } else { 0 };
+        self.loud_hops = if power > LOUD { self.loud_hops.saturating_add(1) } else { 0 };
         if self.quiet_hops > LONG_QUIET
             || self.loud_hops > LONG_LOUD
-            || !evidence.flatness.sum().is_finite()
+            || !evidence.flatness().sum::<f64>().is_finite()
         {
             return Verdict::Odd;
         }
         if quiet {
             return Verdict::Silent;
         }
-        let count = evidence.flatness.len();
-        if (self.covariance.dim(), self.flatness.len(), self.usual_flatness.len())
-            != ((count, count), count, count)
-        {
-            self.covariance = Array2::zeros((count, count));
-            (self.flatness, self.usual_flatness) =
-                (evidence.flatness.clone(), evidence.flatness.clone());
-            self.ordinary_hops = self.ordinary_hops.min(LEARNING / 2);
-        }
         // Loud hops count no more than usual ones, so that a single one soon fades.
-        let weight = RECENT / variance.max(1.0);
-        self.covariance.zip_mut_with(&evidence.covariance, |recent, new| {
-            *recent = (1.0 - RECENT) * *recent + weight * new
-        });
-        self.flatness
-            .zip_mut_with(&evidence.flatness, |recent, new| *recent += RECENT * (new - *recent));
-        // Mixing moves an output towards a Gaussian; no other change of shape is a sign of it.
-        let lost = |(&recent, &usual): (&f64, &f64)| {
-            (recent.clamp(usual.min(GAUSSIAN), usual.max(GAUSSIAN)) - usual).powi(2)
-        };
-        let reshaped =
-            self.flatness.iter().zip(&self.usual_flatness).map(lost).sum::<f64>() / count as f64;
-        // Kurtosis that swings either way by itself, as that of speech does, says little.
-        let swing = (&self.flatness - &self.usual_flatness).pow2().sum() / count as f64;
-        let signs = [
-            dependence(&self.covariance),
-            reshaped,
-            evidence.unexplained / evidence.power.max(1.0),
-        ];
-        if evidence.power > LOUD {
+        self.take_in(evidence, RECENT / variance.max(1.0));
+        let (reshaped, swing) = self.changes_of_shape();
+        let dependence = dependence(values(&self.covariance), count);
+        let signs = [dependence, reshaped, evidence.unexplained / power.max(1.0)];
+        if power > LOUD {
             // A burst leaves no trace, so that the end of it is seen at once.
             self.covariance.fill(0.0);
             self.flatness.assign(&self.usual_flatness);
@@ -120,28 +109,60 @@ impl Watch {
         }
         self.ordinary_hops = self.ordinary_hops.saturating_add(1).min(USUAL);
         let weight = 2.0 / f64::from(self.ordinary_hops + 1);
-
-        self.usual_signs
-            .iter_mut()
-            .zip([signs[0], 0.7 * swing, signs[2]])
-            .for_each(|(usual, sign)| *usual += weight * (sign - *usual));
-        self.usual_flatness
-            .zip_mut_with(&evidence.flatness, |usual, new| *usual += weight * (new - *usual));
+        // Kurtosis that swings either way by itself, as that of speech does, says little.
+        approach(&mut self.usual_signs, [signs[0], 0.7 * swing, signs[2]], weight);
+        approach(values_mut(&mut self.usual_flatness), evidence.flatness(), weight);
         Verdict::Ordinary
     }
+
+    /// Adds a hop to what is recent, its covariance with this `weight`.
+    fn take_in(&mut self, evidence: &Evidence, weight: f64) {
+        let count = evidence.powers.len();
+        if (self.covariance.dim(), self.flatness.len(), self.usual_flatness.len())
+            != ((count, count), count, count)
+        {
+            self.covariance = Array2::zeros((count, count));
+            self.flatness = evidence.flatness().collect();
+            self.usual_flatness = self.flatness.clone();
+            self.ordinary_hops = self.ordinary_hops.min(LEARNING / 2);
+        }
+        for (recent, new) in values_mut(&mut self.covariance).iter_mut().zip(evidence.covariance) {
+            *recent = (1.0 - RECENT) * *recent + weight * new;
+        }
+        approach(values_mut(&mut self.flatness), evidence.flatness(), RECENT);
+    }
+
+    /// The mean squared change of flatness: towards a Gaussian's, as mixing moves it, and in all.
+    fn changes_of_shape(&self) -> (f64, f64) {
+        let (mut lost, mut swing, count) = (0.0, 0.0, self.flatness.len() as f64);
+        for (recent, &usual) in values(&self.flatness).iter().zip(values(&self.usual_flatness)) {
+            lost += (recent.max(usual.min(GAUSSIAN)).min(usual.max(GAUSSIAN)) - usual).powi(2);
+            swing += (recent - usual).powi(2);
+        }
+        (lost / count, swing / count)
+    }
+}
+
+/// Moves each value this share of the way to its target.
+fn approach(values: &mut [f64], targets: impl IntoIterator<Item = f64>, share: f64) {
+    values.iter_mut().zip(targets).for_each(|(value, target)| *value += share * (target - *value));
+}
+
+fn diagonal(square: &[f64], count: usize) -> impl Iterator<Item = &f64> {
+    square.iter().step_by(count + 1)
 }
 
 /// The mean squared correlation between outputs. An output that is nearly silent holds only leakage
 /// from the others, which is no sign of trouble, so variances are floored.
-fn dependence(covariance: &Array2<f64>) -> f64 {
-    let count = covariance.nrows();
-    let floor = 0.02 * covariance.diag().sum() / count as f64 + 1e-30;
-    let inverse = covariance.diag().mapv(|variance| (variance + floor).recip());
-    let own: f64 = covariance
-        .diag()
-        .iter()
-        .zip(&inverse)
-        .map(|(variance, inverse)| (variance * inverse).powi(2))
-        .sum();
-    (inverse.dot(&covariance.pow2().dot(&inverse)) - own) / (count * (count - 1)).max(1) as f64
+fn dependence(covariance: &[f64], count: usize) -> f64 {
+    let floor = 0.02 * diagonal(covariance, count).sum::<f64>() / count as f64 + 1e-30;
+    let inverse: Vec<f64> =
+        diagonal(covariance, count).map(|variance| (variance + floor).recip()).collect();
+    let below = |(i, row): (usize, &[f64])| {
+        let terms =
+            row[..i].iter().zip(&inverse).map(|(shared, inverse)| shared * shared * inverse);
+        inverse[i] * terms.sum::<f64>()
+    };
+    let total: f64 = covariance.chunks(count).enumerate().map(below).sum();
+    2.0 * total / (count * (count - 1)).max(1) as f64
 }

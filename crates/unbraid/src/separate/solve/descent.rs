@@ -8,12 +8,12 @@ use std::collections::VecDeque;
 
 use ndarray::Array2;
 
-use super::newton::Preconditioner;
+use super::newton::precondition;
 use super::{Problem, Solution, Solver, cosine, inner, normalize_rows, spline, turned};
 use crate::Result;
 
 use crate::kernel::score::Score;
-use crate::separate::blocks::{Detail, Moments};
+use crate::separate::pass::{Detail, Moments};
 
 /// Steps in a round, and in the memory of L-BFGS.
 const ROUND: usize = 6;
@@ -53,7 +53,7 @@ impl Memory {
     }
 
     /// The quasi-Newton direction, by the two-loop recursion.
-    fn direction(&self, gradient: &Array2<f64>, preconditioner: &Preconditioner) -> Array2<f64> {
+    fn direction(&self, gradient: &Array2<f64>, curvature: &Array2<f64>) -> Array2<f64> {
         let mut rest = -gradient;
         let shares: Vec<f64> = (self.0.iter())
             .map(|(step, change, weight)| {
@@ -62,7 +62,8 @@ impl Memory {
                 share
             })
             .collect();
-        let mut direction = preconditioner.solve(&rest);
+        precondition(&mut rest, LEAST_CURVATURE, |i, j| curvature[(i, j)]);
+        let mut direction = rest;
         for ((step, change, weight), share) in self.0.iter().zip(shares).rev() {
             let correction = share - weight * inner(change, &direction);
             direction.scaled_add(correction, step);
@@ -82,10 +83,10 @@ struct Model {
 
 impl Model {
     /// E[ψ yᵀ] − I. A learned density has its source's scale already, so there the diagonal is zero.
-    fn gradient(&self, mut moments: Moments) -> Array2<f64> {
+    fn gradient(&self, mut cross: Array2<f64>) -> Array2<f64> {
         let learned = self.density == Density::Learned;
-        moments.cross.diag_mut().mapv_inplace(|value| if learned { 0.0 } else { value - 1.0 });
-        moments.cross
+        cross.diag_mut().mapv_inplace(|value| if learned { 0.0 } else { value - 1.0 });
+        cross
     }
 
     /// Fits the scores to the current outputs, and returns the moments under the new scores.
@@ -148,12 +149,11 @@ pub fn run(
     let (mut memory, mut last_moved) = (Memory::default(), Array2::zeros((count, count)));
     solution.converged = false;
     while !solution.converged && solution.history.len() < solver.max_iterations {
-        let moments = model.refit(problem, &mut solution.w, &mut memory);
-        let preconditioner = Preconditioner::new(&moments.curvature, LEAST_CURVATURE);
+        let Moments { cross, curvature, .. } = model.refit(problem, &mut solution.w, &mut memory);
         let (mut gradient, mut gain, mut moved) =
-            (model.gradient(moments), 0.0, Array2::zeros((count, count)));
+            (model.gradient(cross), 0.0, Array2::zeros((count, count)));
         for taken in 0..ROUND {
-            let direction = memory.direction(&gradient, &preconditioner);
+            let direction = memory.direction(&gradient, &curvature);
             let promise = -0.5 * inner(&gradient, &direction);
             // Once a round has gained much, its scores are stale and polishing under them is wasted.
             if promise < (0.1 * negligible).max(0.002 * gain) {
@@ -198,7 +198,8 @@ fn search(
     taken *= (LONGEST_STEP / longest).min(1.0);
     for _ in 0..6 {
         let moved = turned(w, &taken);
-        let next = model.gradient(problem.outputs(&moved).moments(&model.scores, Detail::Gradient));
+        let next =
+            model.gradient(problem.outputs(&moved).moments(&model.scores, Detail::Gradient).cross);
         let (before, after) = (inner(gradient, &taken), inner(&next, &taken));
         if after < -0.9 * before {
             return Some(Step { taken, w: moved, gradient: next, gain: -0.5 * (before + after) });

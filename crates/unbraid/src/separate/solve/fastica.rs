@@ -9,7 +9,7 @@ use super::{Problem, Solution, Solver, cosine, nearest_rotation, turned};
 use crate::Result;
 use crate::kernel::linalg::multiply;
 use crate::kernel::score::Score;
-use crate::separate::blocks::Detail;
+use crate::separate::pass::Detail;
 use crate::separate::prepare::column;
 
 /// The share of the last move that is repeated, once turns are gentle and keep their direction.

@@ -7,13 +7,14 @@ pub mod spline;
 
 use ndarray::Array2;
 
-use super::blocks::{Blocks, Pass};
+use super::blocks::Blocks;
+use super::pass::Pass;
 use crate::kernel::linalg::{eigen, multiply};
 use crate::random::{Random, seeded};
 use crate::{Progress, Result};
 pub use descent::Density;
 
-/// A fit starts on one sample in this many, when that still leaves plenty.
+/// A fit starts on one sample in at most this many, when that still leaves plenty.
 const THINNING: usize = 8;
 /// FastICA iterations that give a maximum-likelihood fit its start.
 const WARM_UP: usize = 10;
@@ -98,10 +99,12 @@ impl Solver<'_> {
     }
 
     fn refine(self, problem: Problem, solution: &mut Solution, random: &mut Random) -> Result<()> {
-        let each = if self.density.is_some() { 200 } else { 128 };
+        // A likelihood gets its start from FastICA anyway, so less thinning would not repay it.
+        let (each, least) = if self.density.is_some() { (200, THINNING) } else { (128, 3) };
         let plenty = (each * problem.whitening.nrows()).max(2_000);
-        if problem.blocks.samples >= THINNING * plenty {
-            let blocks = problem.blocks.thinned(THINNING, random);
+        let thinning = (problem.blocks.samples / plenty).min(THINNING);
+        if thinning >= least {
+            let blocks = problem.blocks.thinned(thinning, random);
             let whitening = multiply(
                 &inverse_root(&blocks.through(Some(problem.whitening)).covariance()),
                 problem.whitening,

@@ -1,6 +1,6 @@
 //! Settings that users choose by name.
 
-/// Declares an enum whose variants parse from, and print as, their names.
+/// Declares an enum whose variants print as their names, and parse from them in any letter case.
 macro_rules! choice {
     ($(#[$doc:meta])* $name:ident { $($(#[$about:meta])* $variant:ident = $text:literal,)+ }) => {
         $(#[$doc])*
@@ -24,7 +24,7 @@ macro_rules! choice {
             type Err = $crate::Error;
 
             fn from_str(text: &str) -> $crate::Result<Self> {
-                match text {
+                match text.to_ascii_lowercase().as_str() {
                     $($text => Ok(Self::$variant),)+
                     _ => Err($crate::Error::Parameter(format!(
                         "{text:?} is not one of {}",
@@ -35,4 +35,4 @@ macro_rules! choice {
         }
     };
 }
-pub(super) use choice;
+pub(crate) use choice;
