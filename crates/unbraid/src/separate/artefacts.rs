@@ -4,8 +4,10 @@ use ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis, s};
 
 use super::Unmixing;
 use super::metrics::correlation;
+use super::prepare::Prepared;
 use crate::dsp::{Band, beat_rate, zero_phase};
 use crate::error::ensure;
+use crate::kernel::linalg::multiply;
 use crate::kernel::{Sample, parallel};
 use crate::recording::plain;
 use crate::{Result, electrodes};
@@ -35,7 +37,7 @@ pub fn most_like<T: Sample>(
         reference.len(),
         data.nrows()
     );
-    let mut sources = unmixing.sources(data)?.mapv_into_any(Into::<f64>::into);
+    let mut sources = calm_sources(unmixing, data, None)?;
     let mut reference = reference.mapv(Into::into);
     // Drift makes everything look alike.
     if let Some(cutoff) = unmixing.diagnostics.high_pass {
@@ -74,7 +76,7 @@ pub fn blinks<T: Sample>(
     if !labels.is_empty() && labels.iter().all(|label| is_heart_lead(label)) {
         return Ok(Vec::new());
     }
-    let mut sources = unmixing.sources(data)?.mapv_into_any(Into::<f64>::into);
+    let mut sources = calm_sources(unmixing, data, Some(rate))?;
     zero_phase(sources.view_mut(), BLINK_BAND, rate)?;
     // What is left lies below 10 Hz, so about 60 samples a second show all of it.
     let step = (rate / 60.0).max(1.0) as usize;
@@ -83,8 +85,15 @@ pub fn blinks<T: Sample>(
         .t()
         .as_standard_layout()
         .mapv(|value| if value.is_finite() { value } else { 0.0 });
+    // Weights are compared between channels, so each is measured against its own background.
+    let channels = multiply(&unmixing.mixing, &sources);
+    let backgrounds = parallel::map(channels.outer_iter(), |channel| {
+        robust_spread(channel).max(f64::MIN_POSITIVE)
+    });
+    let backgrounds = Array1::from(backgrounds).insert_axis(Axis(1));
     let view = Blinks {
-        mixing: &unmixing.mixing,
+        mixing: &(&unmixing.mixing / &backgrounds),
+        powers: (channels / &backgrounds).pow2().sum_axis(Axis(1)) / sources.ncols() as f64,
         sources: &sources,
         rate: rate / step as f64,
         front: front(labels),
@@ -99,8 +108,25 @@ pub fn blinks<T: Sample>(
         .collect())
 }
 
+/// The sources, missing wherever the data has a burst, which would outweigh all else in them.
+fn calm_sources<T: Sample>(
+    unmixing: &Unmixing,
+    data: ArrayView2<T>,
+    rate: Option<f64>,
+) -> Result<Array2<f64>> {
+    let mut sources = unmixing.sources(data)?.mapv_into_any(Into::<f64>::into);
+    // Data that is too short or too patchy to be fitted has nothing to judge a burst by.
+    let prepared = Prepared::new(data, rate, &|| vec![0.0; data.ncols()]);
+    for span in prepared.map(|prepared| prepared.left_out).unwrap_or_default() {
+        sources.slice_axis_mut(Axis(0), span.samples.into()).fill(f64::NAN);
+    }
+    Ok(sources)
+}
+
 struct Blinks<'a> {
+    /// The weights, and each channel's power, in units of that channel's robust standard deviation.
     mixing: &'a Array2<f64>,
+    powers: Array1<f64>,
     /// (components, samples)
     sources: &'a Array2<f64>,
     rate: f64,
@@ -138,9 +164,9 @@ impl Blinks<'_> {
             return None;
         }
         let (source, weight) = (&source * third.signum(), self.mixing[(channel, component)].abs());
-        let seen = self.mixing.row(channel).dot(self.sources);
-        let height = (PEAK_IN_COMPONENT * robust_spread(source.view()))
-            .max(PEAK_IN_CHANNEL * robust_spread(seen.view()) / weight);
+
+        let height =
+            (PEAK_IN_COMPONENT * robust_spread(source.view())).max(PEAK_IN_CHANNEL / weight);
         let (mut times, mut all, mut start) = (Vec::new(), 0, 0);
         for run in source.as_slice()?.chunk_by(|a, b| (*a > height) == (*b > height)) {
             if run[0] > height {
@@ -162,7 +188,7 @@ impl Blinks<'_> {
         };
         let enough =
             if self.front.is_some() { !times.is_empty() } else { times.len() > 1 && spread_out() };
-        let prominence = weight * weight * variance / seen.pow2().mean()?;
+        let prominence = weight * weight * variance / self.powers[channel];
         (enough && 2 * times.len() > all && !heartbeat()).then_some(Pulses {
             component,
             times,
@@ -195,8 +221,9 @@ impl Blinks<'_> {
         let energy = whole.iter().map(|&time| around(component, time).pow2().sum()).sum::<f64>()
             / whole.len() as f64;
         let locked = average(component).pow2().sum() / energy - (whole.len() as f64).recip();
+        // A few blinks lock to anything by chance.
         self.home(component).is_some()
-            && locked > 0.12
+            && locked > f64::max(0.12, 1.2 / whole.len() as f64)
             && size(component) > 0.01 * size(main.component)
     }
 }

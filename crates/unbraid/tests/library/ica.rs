@@ -338,6 +338,18 @@ fn blinks_are_found_however_rare_and_nothing_else_is() {
         if expected > 0 {
             let left = unmixing.remove(data.view(), &found).unwrap() - &brain;
             assert!(left.column(0).std(0.0) < 2.0);
+            // Neither the channels' units nor a burst changes which component it is.
+            let (mut troubled, units) =
+                (data.clone(), ndarray::array![1e-6, 1e-6, 1e-6, 1.0, 1.0, 1e3, 1.0, 1.0]);
+            troubled
+                .slice_mut(s![4_600..4_856, ..])
+                .assign(&(drawn(&[GAUSSIAN], (256, 8), 3) * 2e3));
+            troubled *= &units;
+            let unmixing = fit(&troubled);
+            let found = blinks(&unmixing, troubled.view(), 128.0, &labels).unwrap();
+            let left = unmixing.remove(troubled.view(), &found).unwrap() / &units - &brain;
+            assert!(left.slice(s![..4_600, 0]).std(0.0) < 2.0, "{times:?}");
+            assert_eq!(most_like(&unmixing, troubled.view(), troubled.column(0)).unwrap(), found);
         }
     }
 }
