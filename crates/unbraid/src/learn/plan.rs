@@ -4,6 +4,10 @@ use super::{
     Activation, Architecture, Classifier, Examples, Kind, Layer, Pooling, Recipe, Training,
 };
 
+/// Examples of a class that are plenty, in all and for each input.
+const PLENTY: usize = 3_000;
+const PLENTY_FOR_AN_INPUT: usize = 20;
+
 /// What [`Classifier::fit`] will train.
 pub(super) struct Plan {
     pub architecture: Architecture,
@@ -82,7 +86,19 @@ impl Plan {
         let (layers, members, parts, batch, effort, learning_rate) = match kind {
             Kind::Mlp => {
                 let hidden = settings.hidden.clone().unwrap_or(vec![units; 2]);
-                (mlp(&hidden, examples.frames(0), classes), 4, 5, 128, 6.0, 0.01)
+                // An ensemble makes up for scarce examples. With plenty, the same time does more
+                // in fewer networks, which also predict sooner.
+                let plenty =
+                    (PLENTY_FOR_AN_INPUT * examples.width() * examples.frames(0)).max(PLENTY);
+                let members = if sizes.iter().all(|&size| size >= plenty) { 2 } else { 4 };
+                (
+                    mlp(&hidden, examples.frames(0), classes),
+                    members,
+                    5,
+                    128,
+                    24.0 / members as f64,
+                    0.01,
+                )
             }
             Kind::Tdnn => {
                 let frames =
