@@ -23,7 +23,7 @@ import sys
 import tempfile
 import textwrap
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -73,6 +73,8 @@ class Bench:
     """Whether to leave out the large inputs."""
     only: str
     """If not empty, suites run just the work that `wants` picks by it."""
+    ratios: list[tuple[float, str]] = field(default_factory=list)
+    """The ratio of each row so far, and what it compares."""
 
     @property
     def unbraid(self) -> Any:
@@ -129,6 +131,16 @@ class Bench:
         """Time a peer. One that compiles on first use must have been called before."""
         return Timing(name, *clock.measure(work, self.budget))
 
+    def started(self, peer: Timing, *modules: str, python: str = sys.executable) -> Timing:
+        """A peer as a script, like the command: its time, and that of starting with `modules`."""
+        line = [python, "-c", f"import {', '.join(modules)}"]
+        start = self.peer("", lambda: subprocess.run(line, check=True))
+        return Timing(f"{peer.name} as a script", peer.seconds + start.seconds, None, peer.value)
+
+    def peak(self) -> float:
+        """The f32 operations a second of one core that does nothing but fused multiply-adds."""
+        return float(self.rust("machine/peak").value["flops"])
+
     def torch(
         self, prepare: Callable[..., Callable[[], Any]], /, **arguments: Any
     ) -> Timing | None:
@@ -160,6 +172,7 @@ class Bench:
             versus = ["", "", ""]
             if peer:
                 ratio = peer.seconds / timing.seconds
+                self.ratios.append((ratio, f"{work}, {given}: {timing.name} against {peer.name}"))
                 versus = [peer.name, _time(peer.seconds), f"{ratio:,.{1 if ratio < 100 else 0}f}×"]
             cells = [work, given, timing.name, _time(timing.seconds), *versus]
             cells += [quality(timing.value), their_quality, _size(timing), _size(peer)]

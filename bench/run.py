@@ -1,4 +1,4 @@
-"""Time unbraid beside its peers, and print a Markdown table for each suite.
+"""Time unbraid beside its peers, and print a Markdown table for each suite, then the worst rows.
 
 UNBRAID_DATA names the folder of real recordings, and UNBRAID_TORCH an interpreter that has
 PyTorch. What needs either is skipped without it.
@@ -63,13 +63,18 @@ def main() -> None:
     sys.path.insert(0, str(package))
     if arguments.avx2:
         os.environ["UNBRAID_SIMD"] = "avx2"
+    ratios: list[tuple[float, str]] = []
     for name in arguments.suites or SUITES:
         suite = importlib.import_module(f"suites.{name}")
         print(f"\n## {name.capitalize()}{' (AVX2)' if arguments.avx2 else ''}\n")
         print_header()
         with tempfile.TemporaryDirectory(prefix="unbraid-bench-") as scratch:
             settings = arguments.budget, arguments.quick, arguments.only
-            suite.run(Bench(binaries, Path(scratch), *settings))
+            suite.run(Bench(binaries, Path(scratch), *settings, ratios))
+    close = sorted(row for row in ratios if row[0] < 2)
+    print(f"\n## Under 2×: {len(close)} of {len(ratios)} ratios\n")
+    for ratio, row in close:
+        print(f"- {ratio:.2f}× {row}")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Rare events, always in recordings that were left out of training."""
 
+import os
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -83,6 +84,27 @@ def speed(bench: Bench, records: list[Path]) -> None:
         ]
         given, quality = f"2 leads, {minutes} min", "{:,.0f}× real time".format
         bench.row("Detector speed: detection", given, filter(None, timed[:3]), timed[3:], quality)
+        if peer and minutes == 1:
+            script = bench.started(peer, "torch", python=os.environ["UNBRAID_TORCH"])
+            bench.row("Detector speed: detection", given, ours[1:2], [script])
+
+
+def hearts(bench: Bench, path: Path) -> None:
+    """Foetal beats with no training, which no peer finds."""
+    recording, truth = bench.unbraid.read(path), np.loadtxt(path.with_suffix(".beats.txt")) / 1e3
+    leads = [label for label in recording.labels if label in ABDOMEN.split(",")]
+
+    def quality(times: Any) -> str:
+        found = (np.abs(np.subtract.outer(truth, times)).min(axis=1) <= 0.05).sum()
+        return f"F1 {2 * found / (len(truth) + len(times)):.3f}"
+
+    command = bench.command("beats", path, "--channels", ",".join(leads))
+    ours = [
+        bench.rust("signal/hearts", path=path, channels=leads).map(lambda reply: reply["times"]),
+        command.map(lambda result: result["hearts"][1]["times"]),
+        bench.python(lambda: bench.unbraid.beats(recording, leads)["foetal"].times),
+    ]
+    bench.row("Foetal beats without training, ±50 ms", path.stem, ours, (), quality)
 
 
 def keyword(bench: Bench, clips: Path) -> None:
@@ -118,6 +140,8 @@ def run(bench: Bench) -> None:
             speed(bench, records)
     if bench.wants("Foetal beats") and (folder := bench.data("fecg")):
         records = sorted(folder.glob("adfecgdb/*.edf")) + sorted(folder.glob("challenge2013/*.hea"))
+        for record in records:
+            hearts(bench, record)
         options = ["--event", "beat=QRS,N", "--channels", ABDOMEN, "--tolerance", 0.05]
         for extra in ([], ["--separate"]):
             timing = bench.command("evaluate", *records, *options, *extra)

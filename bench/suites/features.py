@@ -69,7 +69,9 @@ def compare(
     peer = bench.peer(
         name, lambda: np.save(target, theirs(soundfile.read(source, dtype="float32")[0]))
     )
-    bench.row(f"{work}, file to file", given, [command], [peer.map(lambda _: expected)], gap)
+    peer, library = peer.map(lambda _: expected), "librosa.feature" if kind == "mel" else "numpy"
+    for other in (peer, bench.started(peer, "soundfile", library)):
+        bench.row(f"{work}, file to file", given, [command], [other], gap)
 
 
 def run(bench: Bench) -> None:

@@ -3,17 +3,21 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
+from imblearn.over_sampling import RandomOverSampler
+from imblearn.pipeline import make_pipeline
 from lightgbm import LGBMClassifier
 from numpy.typing import NDArray
 from sklearn.datasets import make_classification
+from sklearn.ensemble import VotingClassifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import balanced_accuracy_score
+from sklearn.model_selection import cross_val_predict
 from sklearn.neural_network import MLPClassifier
-from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from harness import Bench, Timing
@@ -61,11 +65,13 @@ def time_steps(bench: Bench, name: str) -> None:
     frames, inputs, hidden, classes, batch, steps = NETWORKS[name]
     x = np.random.default_rng(0).standard_normal((BATCHES * batch, frames, inputs), np.float32)
     y = np.arange(len(x)) % classes
-    # One product forward and two back, of which the first layer needs only one.
+    # One product forward and two back. The first layer needs only one of those, and the slopes
+    # behind a maximum are so sparse that their products are not counted.
     operations, width, length = 0, inputs, frames
     for layer, (units, window) in enumerate(hidden):
         length -= window - 1
-        operations += 2 * batch * length * window * width * units * (3 if layer else 2)
+        products = 1 if frames > 1 and layer + 1 == len(hidden) else 3 if layer else 2
+        operations += 2 * batch * length * window * width * units * products
         width = units
     operations += 6 * batch * width * classes
 
@@ -73,21 +79,27 @@ def time_steps(bench: Bench, name: str) -> None:
         return replace(timing, seconds=timing.seconds / steps, value=timing.seconds / steps)
 
     settings: dict[str, Any] = {"x": x, "y": y, "hidden": hidden, "batch": batch, "steps": steps}
-    ours = [bench.rust("learning/steps", **settings)]
-    ours += [replace(bench.rust("learning/steps", threads=1, **settings), name="Rust, 1 thread")]
+    both, one = (each(bench.rust("learning/steps", threads=n, **settings)) for n in (None, 1))
     peers = [bench.torch(torch_steps, threads=threads, **settings) for threads in (1, 0)]
     if frames == 1:
         epochs, sizes = steps // BATCHES, [units for units, _ in hidden]
         mlp = MLPClassifier(sizes, batch_size=batch, max_iter=epochs, n_iter_no_change=epochs)
         peers.append(bench.peer("scikit-learn", lambda: mlp.fit(x[:, 0], y)))
-    timed = [each(peer) for peer in peers if peer]
-    bench.row(
-        "A training step",
-        name,
-        map(each, ours),
-        timed,
-        lambda seconds: f"{operations / seconds / 1e9:.0f} GFLOP/s",
-    )
+    bench.row("A training step", name, [both], [each(peer) for peer in peers if peer])
+    peak = bench.peak()
+    share = f"{operations / one.seconds / peak:.0%} of {peak / 1e9:.0f} GFLOP/s"
+    bench.row("A training step, one thread", name, [one], quality=lambda _: share)
+    if operations > 1e8:
+        bench.row("A training step, two threads", name, [both], [replace(one, name="one thread")])
+
+
+def ensemble(classes: int) -> Any:
+    """As near to our accuracy as scikit-learn comes: our widths, balanced and averaged."""
+    widths = [64 if classes <= 12 else 128] * 2
+    settings: dict[str, Any] = {"alpha": 0.3, "max_iter": 20}
+    networks = [(str(k), MLPClassifier(widths, random_state=k, **settings)) for k in range(4)]
+    balanced = RandomOverSampler(random_state=0)
+    return make_pipeline(StandardScaler(), balanced, VotingClassifier(networks, voting="soft"))
 
 
 def time_table(bench: Bench, rows: int, columns: int, classes: int) -> None:
@@ -130,16 +142,22 @@ def time_table(bench: Bench, rows: int, columns: int, classes: int) -> None:
     for peer in peers:
         bench.row("A default fit", given, ours, [peer.map(lambda fit: fit.predict(test))], quality)
 
-    def time_prediction(part: NDArray[Any]) -> None:
-        ours = [bench.rust("learning/predict", x=x, y=y, test=part)]
-        ours.append(bench.python(lambda: python.value.predict_proba(part)))
-        theirs = [
-            bench.peer(peer.name, lambda fit=peer.value: fit.predict_proba(part)) for peer in peers
-        ]  # type: ignore[misc]
-        bench.row(f"Predict {len(part):,} row(s)", given, ours, theirs)
+    rivals = [{peer.name: peer.value for peer in peers}]
+    if rows <= 5_000:
+        rivals.append({"four scikit-learn MLPs": ensemble(classes).fit(x, y)})
+    said = {name: fit.predict(test) for group in rivals for name, fit in group.items()}
 
-    time_prediction(test[:1])
-    time_prediction(test)
+    def time_prediction(part: NDArray[Any], rivals: list[dict[str, Any]]) -> None:
+        own = [bench.rust("learning/predict", x=x, y=y, test=part)]
+        own.append(bench.python(lambda: python.value.predict_proba(part)))
+        own = [replace(timing, value=ours[0].value) for timing in own]
+        for group in rivals:
+            work = {name: partial(fit.predict_proba, part) for name, fit in group.items()}
+            theirs = [replace(bench.peer(name, work[name]), value=said[name]) for name in work]
+            bench.row(f"Predict {len(part):,} row(s)", given, own, theirs, quality)
+
+    time_prediction(test[:1], rivals[:1])
+    time_prediction(test, rivals)
 
     def file_to_file() -> NDArray[Any]:
         shares = peers[0].value.predict_proba(pl.read_csv(others).to_numpy())
@@ -147,7 +165,14 @@ def time_table(bench: Bench, rows: int, columns: int, classes: int) -> None:
         return np.asarray(shares.argmax(1))
 
     peer = bench.peer("polars and scikit-learn", file_to_file)
-    bench.row("Predict, file to file", given, [predicting], [peer], quality)
+    for other in (peer, bench.started(peer, "polars", "sklearn.neural_network")):
+        bench.row("Predict, file to file", given, [predicting], [other], quality)
+    if rows <= 5_000:
+        folds = bench.command("evaluate", table).map(lambda scores: scores["balanced_accuracy"])
+        network = makers["scikit-learn MLP"]()
+        peer = bench.peer("scikit-learn MLP", lambda: cross_val_predict(network, x, y))
+        peer = peer.map(lambda said: balanced_accuracy_score(y, said))
+        bench.row("A default fit, five folds", given, [folds], [peer], "{:.3f}".format)
 
 
 def run(bench: Bench) -> None:

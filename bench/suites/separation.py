@@ -1,7 +1,7 @@
 """Batch separation: speed and memory, beside scikit-learn, python-picard and linfa."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -28,6 +28,7 @@ def inputs(bench: Bench) -> Iterator[Mixture]:
     yield both_tails(4, 5_000)
     wide = both_tails(3, 300_000)
     yield replace(wide, name=f"{wide.name}, f64", x=wide.x.astype(float))
+    yield both_tails(19, 15_000)
     yield both_tails(19, 100_000)
     double = both_tails(47, 100_000)
     yield replace(double, name="47 × 50,000, strided", x=double.x[::2])
@@ -81,6 +82,25 @@ def compare(bench: Bench, mixture: Mixture) -> None:
         bench.row("auto", given, ours("auto"), peers, quality)
 
 
+def transform(bench: Bench, mixture: Mixture) -> None:
+    """Fitted models applied, in the input's own precision."""
+    x, given = mixture.x, mixture.name
+    ours = bench.unbraid.ICA(method="fastica").fit(x[:20_000])
+    theirs = FastICA(whiten_solver="eigh", max_iter=1).fit(x[:20_000])
+
+    def against(work: str, own: list[Timing], peer: Callable[[], Any]) -> None:
+        bench.row(f"Apply: {work}", given, own, [bench.peer("scikit-learn", peer)])
+
+    in_rust = bench.rust("separation/sources", x=x, method="fastica", iterations=1)
+    sources = bench.python(lambda: ours.transform(x))
+    against("sources", [in_rust, sources], lambda: theirs.transform(x))
+    back = bench.python(lambda: ours.inverse_transform(sources.value))
+    against("channels", [back], lambda: theirs.inverse_transform(sources.value))
+    row, pattern = theirs.components_[:1].T, theirs.mixing_[:, :1].T
+    removed = bench.python(lambda: ours.remove(x, [0]))
+    against("remove one", [removed], lambda: x - (x - theirs.mean_) @ row @ pattern)
+
+
 def kernels(bench: Bench) -> None:
     """Whole fits held to a number of passes, of which only the two products are counted.
 
@@ -88,7 +108,7 @@ def kernels(bench: Bench) -> None:
     """
     x, passes = both_tails(128, 130_000).x, 40
     settings = {"iterations": passes, "tolerance": 1e-300}
-    peak = bench.rust("machine/peak").value["flops"]
+    peak = bench.peak()
     one, two = (
         bench.rust("separation/fit", x=x, method="fastica", threads=threads, **settings)
         for threads in (1, 2)
@@ -104,5 +124,8 @@ def run(bench: Bench) -> None:
     if any(bench.wants(work) for work in ("FastICA", "Picard", "auto")):
         for mixture in inputs(bench):
             compare(bench, mixture)
+    if bench.wants("Apply"):
+        for mixture in inputs(bench):
+            transform(bench, mixture)
     if bench.wants("passes"):
         kernels(bench)

@@ -23,16 +23,10 @@ from suites._mixtures import (
 
 
 @numba.njit(fastmath=True)
-def plain_loop(x: Array) -> tuple[Array, Array]:
+def steps(x: Array, w: Array, k: Array) -> Array:
     """The published rule, a sample at a time, at O(N²) a step."""
     n = x.shape[1]
-    w, k, y, back, outputs = (
-        0.1 * np.eye(n),
-        np.zeros(n),
-        np.zeros(n),
-        np.zeros(n),
-        np.empty_like(x),
-    )
+    y, back, outputs = np.zeros(n), np.zeros(n), np.empty_like(x)
     for t in range(len(x)):
         squares = 0.0
         back[:] = 0
@@ -50,6 +44,15 @@ def plain_loop(x: Array) -> tuple[Array, Array]:
             for j in range(n):
                 w[i, j] += rate * (w[i, j] - cube * back[j])
             k[i] += 0.001 * (y[i] ** 4 - 3 * y[i] ** 2 - k[i])
+    return outputs
+
+
+def plain_loop(chunks: list[Array], rule: Any = steps) -> tuple[Array, Array]:
+    """The matrix after some chunks, and the last one's outputs."""
+    n = chunks[0].shape[1]
+    w, k = 0.1 * np.eye(n), np.zeros(n)
+    for chunk in chunks:
+        outputs = rule(chunk, w, k)
     return w, outputs
 
 
@@ -65,8 +68,8 @@ def speed(bench: Bench, rule: str, mixture: Mixture, chunk: int) -> None:
 
     rust = bench.rust("separation/stream", x=x, rule=rule, chunk=chunk)
     ours = [rust.map(lambda reply: reply["matrix"]), bench.python(stream)]
-    plain_loop(x[:2])
-    peers = [bench.peer("numba loop", lambda: plain_loop(x)[0])] * 2
+    plain_loop([x[:2]])
+    peers = [bench.peer("numba loop", lambda: plain_loop([x])[0])] * 2
     if chunk >= 1_000:
         source, out, model = (bench.scratch / name for name in ("frames", "out", "model"))
         x.tofile(source)
@@ -75,7 +78,7 @@ def speed(bench: Bench, rule: str, mixture: Mixture, chunk: int) -> None:
         ours.append(command.map(saved_matrix(bench, model)))
 
         def file_to_file() -> Array:
-            matrix, outputs = plain_loop(np.fromfile(source, np.float32).reshape(x.shape))
+            matrix, outputs = plain_loop([np.fromfile(source, np.float32).reshape(x.shape)])
             outputs.tofile(out)
             return matrix
 
@@ -88,8 +91,11 @@ def speed(bench: Bench, rule: str, mixture: Mixture, chunk: int) -> None:
         shown = [replace(timing, value=figures)], [peer.map(mixture.quality)]
         bench.row(f"Speed of {rule}", given, *shown, quality=str)
     if rule == "kurtosis":
-        (strict := numba.njit(plain_loop.py_func))(x[:2])
-        peer = bench.peer("numba loop, strict arithmetic", lambda: strict(x)[0])
+        plain_loop([x[:2]], strict := numba.njit(steps.py_func))
+        peer = bench.peer("numba loop, strict arithmetic", lambda: plain_loop([x], strict)[0])
+        bench.row(f"Speed of {rule}", given, ours[:2], [peer], mixture.quality)
+    if chunk < 1_000:
+        peer = bench.peer("numba loop, in the same chunks", lambda: plain_loop(chunks)[0])
         bench.row(f"Speed of {rule}", given, ours[:2], [peer], mixture.quality)
 
 
@@ -189,7 +195,7 @@ def run(bench: Bench) -> None:
         speed(bench, "kurtosis", paper, 10_000)
         speed(bench, "auto", paper, 1_000)
         speed(bench, "auto", short, 16)
-        for channels in (3, 19, 64):
+        for channels in (3, 19, 47, 64):
             speed(bench, "auto", both_tails(channels, 1_000_000), 1_000)
     if bench.wants("Accuracy"):
         convergence(bench)

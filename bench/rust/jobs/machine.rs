@@ -13,10 +13,15 @@ const ROUNDS: usize = 2_000_000;
 
 /// Reports the f32 operations a second that one core reaches with nothing but fused multiply-adds.
 pub fn run(job: &mut Job) -> Result<()> {
-    let mut best = 0.0_f64;
+    let (mut best, level) = (0.0_f64, Level::new());
+    #[cfg(target_arch = "x86_64")]
+    let level = match level.as_avx2() {
+        Some(held) if unbraid::kernel::instruction_set() == "avx2" => Level::Avx2(held),
+        _ => level,
+    };
     job.time(|| {
         let start = std::time::Instant::now();
-        let operations = dispatch!(Level::new(), simd => spin(simd));
+        let operations = dispatch!(level, simd => spin(simd));
         best = best.max(operations as f64 / start.elapsed().as_secs_f64());
         anyhow::Ok(())
     })?;

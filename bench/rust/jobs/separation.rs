@@ -11,9 +11,9 @@ use crate::job::Job;
 
 pub fn run(name: &str, job: &mut Job) -> Result<()> {
     match name {
-        "fit" => match job.array::<f32, _>("x") {
-            Ok(data) => fit(job, &data),
-            Err(_) => fit(job, &job.array::<f64, _>("x")?),
+        "fit" | "sources" => match job.array::<f32, _>("x") {
+            Ok(data) => batch(name, job, &data),
+            Err(_) => batch(name, job, &job.array::<f64, _>("x")?),
         },
         "stream" => stream(job),
         "clean" => clean(job),
@@ -23,13 +23,17 @@ pub fn run(name: &str, job: &mut Job) -> Result<()> {
     }
 }
 
-fn fit<T: Sample>(job: &mut Job, data: &Array2<T>) -> Result<()> {
+fn batch<T: Sample>(name: &str, job: &mut Job, data: &Array2<T>) -> Result<()> {
     let ica = Ica {
         method: job.get("method")?,
         max_iterations: job.get("iterations")?,
         tolerance: job.get("tolerance")?,
         ..Ica::default()
     };
+    if name == "sources" {
+        let unmixing = ica.fit(data.view(), Progress::SILENT)?;
+        return job.time(|| unmixing.sources(data.view())).map(drop);
+    }
     let threads = job.get("threads")?;
     let unmixing = job.time(|| with_threads(threads, || ica.fit(data.view(), Progress::SILENT)))?;
     job.report("iterations", unmixing.diagnostics.iterations);

@@ -1,4 +1,4 @@
-//! Filters, talkers in a room, and detection.
+//! Filters, talkers in a room, heartbeats and detection.
 
 use std::path::PathBuf;
 
@@ -7,7 +7,7 @@ use ndarray::{Array2, Ix2};
 use unbraid::Progress;
 use unbraid::detect::{Annotated, Detection};
 use unbraid::dsp::{Band, resample, zero_phase};
-use unbraid::separate::Iva;
+use unbraid::separate::{Iva, hearts};
 use unbraid_io::Model;
 
 use crate::job::Job;
@@ -34,6 +34,13 @@ pub fn run(name: &str, job: &mut Job) -> Result<()> {
             let sources =
                 job.time(|| iva.fit(data.view(), Progress::SILENT)?.sources(data.view()))?;
             job.report_array("Y", sources.view())
+        }
+        "hearts" => {
+            let recording = unbraid_io::read(job.get::<PathBuf>("path")?)?;
+            let channels: Vec<String> = job.get("channels")?;
+            let found = job.time(|| hearts(&recording, Some(&channels), Progress::SILENT))?;
+            job.report("times", found.last().map(|heart| &heart.times));
+            Ok(())
         }
         "train" => {
             let paths: Vec<PathBuf> = job.get("paths")?;
