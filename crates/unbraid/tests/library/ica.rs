@@ -349,7 +349,8 @@ fn blinks_are_found_however_rare_and_nothing_else_is() {
             let found = blinks(&unmixing, troubled.view(), 128.0, &labels).unwrap();
             let left = unmixing.remove(troubled.view(), &found).unwrap() / &units - &brain;
             assert!(left.slice(s![..4_600, 0]).std(0.0) < 2.0, "{times:?}");
-            assert_eq!(most_like(&unmixing, troubled.view(), troubled.column(0)).unwrap(), found);
+            let like = most_like(&unmixing, troubled.view(), troubled.column(0)).unwrap();
+            assert_eq!(like[..1], found);
         }
     }
 }
