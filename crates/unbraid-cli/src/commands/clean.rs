@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use ndarray::Axis;
 use serde_json::json;
 use unbraid::Recording;
-use unbraid::separate::{Method, Removal, Separator, has_delays};
+use unbraid::separate::{Method, Removal, Separator};
 use unbraid_io::Model;
 
 use crate::console::Console;
@@ -48,13 +48,13 @@ fn component(name: &str) -> Result<usize, ParseIntError> {
 
 /// Refuses component numbers where `separate` would have given them to the talkers in a room.
 fn refuse_talkers(options: &Options, recording: &Recording) -> Result<()> {
-    if options.method == Method::Auto && recording.is_audio() {
-        let microphones = recording.data.select(Axis(1), &options.separation().columns(recording)?);
-        ensure!(
-            !has_delays(microphones.view(), recording.rate),
-            "sound reaches the microphones with delays, so a talker cannot be subtracted; `unbraid separate --split` writes a file for each"
-        );
-    }
+    let separation = options.separation();
+    let microphones =
+        || separation.columns(recording).map(|columns| recording.data.select(Axis(1), &columns));
+    ensure!(
+        !recording.is_audio() || !separation.is_for_a_room(recording, microphones()?.view()),
+        "sound reaches the microphones with delays, so a talker cannot be subtracted; `unbraid separate --split` writes a file for each"
+    );
     Ok(())
 }
 

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 use serde_json::{Value, json};
 use unbraid::Recording;
@@ -84,19 +84,20 @@ impl Options {
     pub fn saved(&self) -> Result<Option<Separator>> {
         let Some(path) = &self.model else { return Ok(None) };
         let separator = models::separator(path)?;
-        ensure!(
-            [Method::Auto, separator.method()].contains(&self.method),
-            "{} was fitted with {}, and is applied as it is; leave out --method or --model",
-            path.display(),
-            separator.method()
-        );
         Ok(Some(Separator { band: self.band.or(separator.band), ..separator }))
     }
 
-    /// What the user should know of a fit that was made just now.
+    /// What the user should know of the separator.
     pub fn notes(&self, separator: &Separator, recording: &Recording) -> Vec<String> {
         let mut notes = Vec::new();
         if self.model.is_some() {
+            let (asked, fitted) = (self.method, separator.method());
+            let other = asked != Method::Auto && asked != fitted;
+            notes.extend(other.then(|| {
+                format!(
+                    "The model was fitted with {fitted} and is applied as it is, not with {asked}."
+                )
+            }));
             return notes;
         }
         let sensors = recording.sensors();

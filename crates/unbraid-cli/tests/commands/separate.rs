@@ -78,7 +78,8 @@ fn sources_go_to_one_file_to_a_file_each_or_to_none() {
     }
     assert_eq!(folder.run("separate in.csv").status, Some(2));
     folder.refuses("separate one-IC0.csv one-IC1.csv -o one.csv --split", "overwrite the input");
-    folder.refuses("separate in.csv -o out.csv --model m --method picard", "leave out --method");
+    let notes = &folder.json("separate in.csv -o out.csv --model m --method picard")["notes"];
+    assert!(notes[0].as_str().unwrap().contains("applied as it is"));
     folder.refuses("separate m in.csv -o out.csv", "give it as --model");
 
     let annotations = vec![Annotation { onset: 1.0, duration: 0.0, text: "mark".into() }];

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::quantile;
+use crate::dsp::quantile;
 
 /// The blocks whose median is the level: enough for bursts and events not to move it.
 const MEMORY: usize = 31;
@@ -51,7 +51,7 @@ impl Level {
         if self.recent.len() > MEMORY {
             self.recent.pop_front();
         }
-        let level = quantile(self.recent.iter().copied().collect(), 0.5);
+        let level = quantile(self.recent.iter().copied(), 0.5);
         if self.bands.is_some() {
             let level = level.unwrap_or(0.0) as f32;
             block.iter_mut().for_each(|value| *value = (*value - level).max(QUIETEST));

@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use ndarray::{Array2, s};
 
+use super::Annotated;
 use super::frames::{Frontend, Layout};
 use super::kinds::Kind;
-use super::{Annotated, quantile};
-use crate::dsp::spectrum;
+use crate::dsp::{quantile, spectrum};
 use crate::features::{Framing, Mel};
 use crate::learn::{Activation, Architecture, Layer};
 

@@ -1,6 +1,6 @@
 use ndarray::{ArrayView1, Axis};
 
-use super::{Band, zero_phase};
+use super::{Band, quantile, zero_phase};
 
 /// The pulses of a periodic signal.
 #[derive(Debug, Clone, PartialEq)]
@@ -39,38 +39,60 @@ pub fn beat_rate(signal: ArrayView1<f64>, rate: f64) -> Option<Beats> {
     zero_phase(energy.view_mut(), Band::below(10.0), rate).ok()?;
     let (sharp, energy) = (sharp.as_slice()?, energy.as_slice()?);
 
-    let largest = |part: &[f64]| part.iter().copied().fold(0.0, f64::max);
-    let typical = median(energy.chunks((LONGEST * rate) as usize).map(largest).collect())?;
-    let background = median(energy.iter().step_by(1 + (rate / 50.0) as usize).copied().collect())?;
+    let stretch = (LONGEST * rate) as usize;
+    let largest: Vec<f64> =
+        energy.chunks(stretch).map(|part| part.iter().copied().fold(0.0, f64::max)).collect();
+    let typical = quantile(largest.iter().copied(), 0.5)?;
+    let background = quantile(energy.iter().step_by(1 + (rate / 50.0) as usize).copied(), 0.5)?;
     if typical <= 4.0 * background {
         return None;
     }
     // The lowest bar that gives the steadiest rhythm keeps weak beats and drops lesser waves.
     let peaks = peaks(energy, (SHORTEST * rate) as usize);
-    let rhythms = [0.5, 0.3, 0.15].into_iter().filter_map(|bar| {
-        let tall: Vec<_> = peaks.iter().copied().filter(|&t| energy[t] > bar * typical).collect();
-        rhythm(&tall, rate, energy.len()).map(|found| (found, tall))
-    });
-    let ((_, interval), tall) = rhythms.max_by(|a, b| a.0.0.total_cmp(&b.0.0))?;
+    let steadiest = |heights: Vec<f64>| {
+        let rhythms = [0.5, 0.3, 0.15].into_iter().filter_map(|bar| {
+            let tall = peaks.iter().copied().filter(|&t| energy[t] > bar * heights[t / stretch]);
+            Rhythm::of(tall.collect(), rate, energy.len())
+        });
+        rhythms.max_by(|a, b| a.share.total_cmp(&b.share))
+    };
+    // Beats fade and swell as contact changes, so the bar may also follow their height nearby.
+    let near = |at: usize| &largest[at.saturating_sub(2)..largest.len().min(at + 3)];
+    let local = (0..largest.len()).filter_map(|at| quantile(near(at).iter().copied(), 0.5));
+    let rhythms = [local.collect(), vec![typical; largest.len()]].into_iter().filter_map(steadiest);
+    let Rhythm { beats, interval, .. } = rhythms.max_by(|a, b| a.time.total_cmp(&b.time))?;
     let sharpest = |t: usize| highest(sharp, t, (0.04 * rate) as usize);
     Some(Beats {
         per_minute: 60.0 * rate / interval,
-        positions: tall.into_iter().map(sharpest).collect(),
+        positions: beats.into_iter().map(sharpest).collect(),
     })
 }
 
-/// The share of steady intervals and their mean in samples, if they make a rhythm.
-fn rhythm(beats: &[usize], rate: f64, length: usize) -> Option<(f64, f64)> {
-    let intervals: Vec<f64> = beats.windows(2).map(|pair| (pair[1] - pair[0]) as f64).collect();
-    let is_steady =
-        |pair: &&[f64]| (pair[1] / pair[0] - 1.0).abs() < STEADY && pair[1] <= LONGEST * rate;
-    let steady: Vec<&[f64]> = intervals.windows(2).filter(is_steady).collect();
-    let time: f64 = steady.iter().map(|pair| (pair[0] + pair[1]) / 2.0).sum();
-    let share = steady.len() as f64 / (intervals.len() as f64 - 1.0);
-    // A short train needs nearly every interval to be steady; a long one can carry ectopic beats.
-    let needed = (0.5 + 1.0 / (beats.len() as f64).sqrt()).min(1.0);
-    (beats.len() >= FEWEST && share >= needed && time > 0.4 * length as f64)
-        .then(|| (share, time / steady.len() as f64))
+/// Beats with the share of their intervals that is steady, and the sum and mean of those in samples.
+struct Rhythm {
+    beats: Vec<usize>,
+    share: f64,
+    time: f64,
+    interval: f64,
+}
+
+impl Rhythm {
+    fn of(beats: Vec<usize>, rate: f64, length: usize) -> Option<Self> {
+        let intervals: Vec<f64> = beats.windows(2).map(|pair| (pair[1] - pair[0]) as f64).collect();
+        let is_steady =
+            |pair: &&[f64]| (pair[1] / pair[0] - 1.0).abs() < STEADY && pair[1] <= LONGEST * rate;
+        let steady: Vec<&[f64]> = intervals.windows(2).filter(is_steady).collect();
+        let time: f64 = steady.iter().map(|pair| (pair[0] + pair[1]) / 2.0).sum();
+        let share = steady.len() as f64 / (intervals.len() as f64 - 1.0);
+        // A short train needs nearly every interval to be steady; a long one can carry ectopic beats.
+        let needed = (0.5 + 1.0 / (beats.len() as f64).sqrt()).min(1.0);
+        (beats.len() >= FEWEST && share >= needed && time > 0.4 * length as f64).then(|| Self {
+            beats,
+            share,
+            time,
+            interval: time / steady.len() as f64,
+        })
+    }
 }
 
 /// The samples that are the highest within `reach` on either side.
@@ -83,11 +105,6 @@ fn peaks(values: &[f64], reach: usize) -> Vec<usize> {
 fn highest(values: &[f64], centre: usize, reach: usize) -> usize {
     let near = centre.saturating_sub(reach)..values.len().min(centre + reach + 1);
     near.fold(centre, |best, t| if values[t] > values[best] { t } else { best })
-}
-
-fn median(mut values: Vec<f64>) -> Option<f64> {
-    let middle = values.len().checked_sub(1)? / 2;
-    Some(*values.select_nth_unstable_by(middle, f64::total_cmp).1)
 }
 
 #[cfg(test)]
@@ -110,6 +127,22 @@ mod tests {
             (at, count) = (at + random.random_range(intervals.clone()), count + 1);
         }
         (signal, count)
+    }
+
+    #[test]
+    fn beats_that_fade_are_followed_and_silence_has_none() {
+        for seed in 0..10 {
+            let (mut signal, count) = pulses(seed, 12.0, 107..114);
+            let mut silenced = signal.clone();
+            signal.slice_mut(ndarray::s![3_500..]).mapv_inplace(|value| value / 5.0);
+            assert!(beat_rate(signal.view(), 250.0).unwrap().positions.len().abs_diff(count) <= 2);
+            silenced
+                .slice_mut(ndarray::s![3_500..])
+                .assign(&pulses(seed, 0.0, 99..100).0.slice(ndarray::s![3_500..]));
+            assert!(
+                beat_rate(silenced.view(), 250.0).unwrap().positions.iter().all(|&at| at < 3_510)
+            );
+        }
     }
 
     #[test]

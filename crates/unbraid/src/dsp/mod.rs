@@ -37,3 +37,10 @@ pub(crate) fn check_rate(rate: f64) -> Result<()> {
 pub(crate) fn hann(size: usize) -> impl Iterator<Item = f64> {
     (0..size).map(move |n| 0.5 - 0.5 * (std::f64::consts::TAU * n as f64 / size as f64).cos())
 }
+
+/// The value that this share of `values` lies below.
+pub(crate) fn quantile(values: impl IntoIterator<Item = f64>, share: f64) -> Option<f64> {
+    let mut values = Vec::from_iter(values);
+    let rank = (values.len().checked_sub(1)? as f64 * share).round() as usize;
+    Some(*values.select_nth_unstable_by(rank, f64::total_cmp).1)
+}

@@ -4,10 +4,9 @@ use ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis, s};
 
 use super::Unmixing;
 use super::metrics::correlation;
-use super::prepare::Prepared;
-use crate::dsp::{Band, beat_rate, zero_phase};
+use super::prepare::{BLINK_WIDTH, Prepared, column};
+use crate::dsp::{Band, beat_rate, quantile, zero_phase};
 use crate::error::ensure;
-use crate::kernel::linalg::multiply;
 use crate::kernel::{Sample, parallel};
 use crate::recording::plain;
 use crate::{Result, electrodes};
@@ -15,13 +14,16 @@ use crate::{Result, electrodes};
 /// The best match counts from the first of these correlations, and any other from the second.
 const LIKE: [f64; 2] = [0.2, 0.5];
 
+/// A burst gives most components this variance, of their usual 1; a source at its largest does not.
+const SHAKEN: f64 = 4.0;
+/// A channel this many times larger or smaller than most is taken to be in another unit.
+const OTHER_UNIT: f64 = 30.0;
+
 /// Blinks are judged in this band, in Hz.
 const BLINK_BAND: Band = Band::between(1.0, 10.0);
 /// A blink's peak, in robust standard deviations of its component and of the channel that sees it best.
 const PEAK_IN_COMPONENT: f64 = 5.0;
 const PEAK_IN_CHANNEL: f64 = 4.0;
-/// A blink's width at half its height, in seconds.
-const WIDTH: std::ops::Range<f64> = 0.06..0.5;
 
 /// The components most like a `reference` signal, such as an EOG or ECG channel, best first.
 /// There are none if no component follows it.
@@ -85,15 +87,8 @@ pub fn blinks<T: Sample>(
         .t()
         .as_standard_layout()
         .mapv(|value| if value.is_finite() { value } else { 0.0 });
-    // Weights are compared between channels, so each is measured against its own background.
-    let channels = multiply(&unmixing.mixing, &sources);
-    let backgrounds = parallel::map(channels.outer_iter(), |channel| {
-        robust_spread(channel).max(f64::MIN_POSITIVE)
-    });
-    let backgrounds = Array1::from(backgrounds).insert_axis(Axis(1));
     let view = Blinks {
-        mixing: &(&unmixing.mixing / &backgrounds),
-        powers: (channels / &backgrounds).pow2().sum_axis(Axis(1)) / sources.ncols() as f64,
+        mixing: &in_one_unit(&unmixing.mixing),
         sources: &sources,
         rate: rate / step as f64,
         front: front(labels),
@@ -118,15 +113,26 @@ fn calm_sources<T: Sample>(
     // Data that is too short or too patchy to be fitted has nothing to judge a burst by.
     let prepared = Prepared::new(data, rate, &|| vec![0.0; data.ncols()]);
     for span in prepared.map(|prepared| prepared.left_out).unwrap_or_default() {
-        sources.slice_axis_mut(Axis(0), span.samples.into()).fill(f64::NAN);
+        let mut burst = sources.slice_axis_mut(Axis(0), span.samples.into());
+        if quantile(burst.var_axis(Axis(0), 0.0), 0.5).is_some_and(|variance| variance > SHAKEN) {
+            burst.fill(f64::NAN);
+        }
     }
     Ok(sources)
 }
 
+/// The weights, with any channel that must be in another unit brought to the size of the rest.
+fn in_one_unit(mixing: &Array2<f64>) -> Array2<f64> {
+    let sizes = mixing.pow2().sum_axis(Axis(1)).sqrt();
+    let usual = quantile(sizes.iter().copied().filter(|&size| size > 0.0), 0.5).unwrap_or(1.0);
+    let unit = |size: f64| {
+        if size > 0.0 && (size / usual).max(usual / size) > OTHER_UNIT { size / usual } else { 1.0 }
+    };
+    mixing / &column(&sizes.mapv(unit))
+}
+
 struct Blinks<'a> {
-    /// The weights, and each channel's power, in units of that channel's robust standard deviation.
     mixing: &'a Array2<f64>,
-    powers: Array1<f64>,
     /// (components, samples)
     sources: &'a Array2<f64>,
     rate: f64,
@@ -143,10 +149,10 @@ struct Pulses {
     prominence: f64,
 }
 
+/// Zeros stand for missing samples.
 fn robust_spread(signal: ArrayView1<f64>) -> f64 {
-    let mut sizes = signal.abs().to_vec();
-    let middle = sizes.len() / 2;
-    *sizes.select_nth_unstable_by(middle, f64::total_cmp).1 / 0.6745
+    let sizes = signal.iter().map(|value| value.abs()).filter(|&size| size > 0.0);
+    quantile(sizes, 0.5).unwrap_or(0.0) / 0.6745
 }
 
 impl Blinks<'_> {
@@ -164,9 +170,9 @@ impl Blinks<'_> {
             return None;
         }
         let (source, weight) = (&source * third.signum(), self.mixing[(channel, component)].abs());
-
-        let height =
-            (PEAK_IN_COMPONENT * robust_spread(source.view())).max(PEAK_IN_CHANNEL / weight);
+        let seen = self.mixing.row(channel).dot(self.sources);
+        let height = (PEAK_IN_COMPONENT * robust_spread(source.view()))
+            .max(PEAK_IN_CHANNEL * robust_spread(seen.view()) / weight);
         let (mut times, mut all, mut start) = (Vec::new(), 0, 0);
         for run in source.as_slice()?.chunk_by(|a, b| (*a > height) == (*b > height)) {
             if run[0] > height {
@@ -174,7 +180,7 @@ impl Blinks<'_> {
                 let above = |at: &usize| source[*at] > source[top] / 2.0;
                 let width = (top..source.len()).take_while(above).count()
                     + (0..top).rev().take_while(above).count();
-                times.extend(WIDTH.contains(&(width as f64 / self.rate)).then_some(top));
+                times.extend(BLINK_WIDTH.contains(&(width as f64 / self.rate)).then_some(top));
                 all += 1;
             }
             start += run.len();
@@ -188,7 +194,7 @@ impl Blinks<'_> {
         };
         let enough =
             if self.front.is_some() { !times.is_empty() } else { times.len() > 1 && spread_out() };
-        let prominence = weight * weight * variance / self.powers[channel];
+        let prominence = weight * weight * variance / seen.pow2().mean()?;
         (enough && 2 * times.len() > all && !heartbeat()).then_some(Pulses {
             component,
             times,

@@ -8,7 +8,7 @@ use std::f64::consts::TAU;
 use ndarray::{Array1, Array2, ArrayView1, ArrayViewMut1, Axis, s};
 
 use super::{Ica, Method};
-use crate::dsp::{Band, beat_rate, zero_phase};
+use crate::dsp::{Band, beat_rate, quantile, zero_phase};
 use crate::error::ensure;
 use crate::kernel::parallel;
 use crate::{Progress, Recording, Result};
@@ -214,8 +214,7 @@ fn around(signal: ArrayView1<f64>, centre: usize, reach: usize) -> Array1<f64> {
 fn typical(signal: ArrayView1<f64>, beats: &[usize], reach: usize) -> Array1<f64> {
     let each: Vec<_> = beats.iter().map(|&beat| around(signal, beat, reach)).collect();
     Array1::from_shape_fn(2 * reach + 1, |offset| {
-        let mut values: Vec<f64> = each.iter().map(|beat| beat[offset]).collect();
-        *values.select_nth_unstable_by(beats.len() / 2, f64::total_cmp).1
+        quantile(each.iter().map(|beat| beat[offset]), 0.5).unwrap_or(0.0)
     })
 }
 

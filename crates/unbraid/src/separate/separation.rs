@@ -111,7 +111,8 @@ impl Separation {
         Ok((columns, mixtures))
     }
 
-    fn is_for_a_room(&self, recording: &Recording, mixtures: ArrayView2<f64>) -> bool {
+    /// Whether [`run`](Self::run) would take these `mixtures` of a recording for talkers in a room.
+    pub fn is_for_a_room(&self, recording: &Recording, mixtures: ArrayView2<f64>) -> bool {
         match self.ica.method {
             Method::Auto => recording.is_audio() && has_delays(mixtures, recording.rate),
             method => method == Method::Iva,

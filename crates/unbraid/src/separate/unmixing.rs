@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use ndarray::{Array1, Array2, ArrayRef2, ArrayView2, ArrayViewMut2, Axis, ShapeBuilder, Zip};
+use ndarray::{Array1, Array2, ArrayView2, ArrayViewMut2, Axis, ShapeBuilder, Zip};
 use serde::{Deserialize, Serialize};
 
 use super::Method;
@@ -82,7 +82,7 @@ impl Unmixing {
     /// The sources of `data`, as (samples, components). A missing sample is missing in all of them.
     pub fn sources<T: Sample>(&self, data: ArrayView2<T>) -> Result<Array2<T>> {
         check_width(data.ncols(), self.channels(), "channels")?;
-        let (matrix, mean) = (narrowed(&self.matrix.t()), self.tiled_mean(data));
+        let (matrix, mean) = (self.matrix.t().mapv(T::from_f64), self.tiled_mean(data));
         Ok(by_stretches(data, self.components(), |stretch, out| {
             multiply_into(out, Accum::Replace, &centred(stretch, &mean), &matrix);
         }))
@@ -91,7 +91,7 @@ impl Unmixing {
     /// The channels that these `sources` add up to.
     pub fn mix<T: Sample>(&self, sources: ArrayView2<T>) -> Result<Array2<T>> {
         check_width(sources.ncols(), self.components(), "components")?;
-        let mixing = narrowed(&self.mixing.t());
+        let mixing = self.mixing.t().mapv(T::from_f64);
         let mean = tiled(&self.mean, stretch_length(sources, self.channels()), false);
         Ok(by_stretches(sources, self.channels(), |stretch, mut out| {
             out.assign(&mean.slice_axis(Axis(0), (..stretch.nrows()).into()));
@@ -110,8 +110,9 @@ impl Unmixing {
         if components.is_empty() {
             return Ok(data.to_owned());
         }
-        let matrix = narrowed(&self.matrix.select(Axis(0), &components).t());
-        let mixing = narrowed(&-self.mixing.select(Axis(1), &components).reversed_axes());
+        let matrix = self.matrix.select(Axis(0), &components).t().mapv(T::from_f64);
+        let mixing =
+            self.mixing.select(Axis(1), &components).t().mapv(|weight| T::from_f64(-weight));
         let mean = self.tiled_mean(data);
         Ok(by_stretches(data, self.channels(), |stretch, mut out| {
             let mut sources = Array2::zeros((stretch.nrows(), components.len()));
@@ -121,7 +122,7 @@ impl Unmixing {
         }))
     }
 
-    fn tiled_mean<T: Sample>(&self, data: ArrayView2<T>) -> Array2<T> {
+    fn tiled_mean<T: Sample>(&self, data: ArrayView2<T>) -> Array2<f64> {
         let by_columns = data.strides()[0].abs() < data.strides()[1].abs();
         tiled(&self.mean, stretch_length(data, 0), by_columns)
     }
@@ -168,11 +169,6 @@ pub(super) fn distinct(components: &[usize], count: usize) -> Result<Vec<usize>>
     Ok(components)
 }
 
-/// A matrix in the data's own precision, which is all that its products can use.
-fn narrowed<T: Sample>(matrix: &ArrayRef2<f64>) -> Array2<T> {
-    Array2::from_shape_fn(matrix.dim(), |at| T::from_f64(matrix[at]))
-}
-
 /// A frame repeated in the data's memory order, so that even a few channels make one long loop.
 fn tiled<T: Sample>(frame: &Array1<f64>, rows: usize, by_columns: bool) -> Array2<T> {
     let frame: Vec<T> = frame.iter().map(|&value| T::from_f64(value)).collect();
@@ -184,9 +180,9 @@ fn tiled<T: Sample>(frame: &Array1<f64>, rows: usize, by_columns: bool) -> Array
         .expect("the length fits the shape")
 }
 
-fn centred<T: Sample>(stretch: ArrayView2<T>, mean: &Array2<T>) -> Array2<T> {
+fn centred<T: Sample>(stretch: ArrayView2<T>, mean: &Array2<f64>) -> Array2<T> {
     // An infinite value is missing too, and must not pass for a huge one.
-    let centre = |&value: &T, &mean: &T| value - mean + value * T::zero();
+    let centre = |&value: &T, &mean: &f64| T::from_f64(value.into() - mean) + value * T::zero();
     Zip::from(stretch).and(mean.slice_axis(Axis(0), (..stretch.nrows()).into())).map_collect(centre)
 }
 

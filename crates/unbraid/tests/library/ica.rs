@@ -351,6 +351,17 @@ fn blinks_are_found_however_rare_and_nothing_else_is() {
             assert!(left.slice(s![..4_600, 0]).std(0.0) < 2.0, "{times:?}");
             let like = most_like(&unmixing, troubled.view(), troubled.column(0)).unwrap();
             assert_eq!(like[..1], found);
+            // Nor does an electrode that falls off, or blinks far larger than usual.
+            let (mut loose, unmixing) = (data.clone(), fit(&data));
+            loose.slice_mut(s![3_000.., 6]).fill(0.0);
+            assert!(!blinks(&fit(&loose), loose.view(), 128.0, &labels).unwrap().is_empty());
+            let huge = (&data - &brain) * 10.0 + &brain;
+            let anew = Ica { rate: Some(128.0), ..Ica::default() }
+                .fit(huge.view(), Progress::SILENT)
+                .unwrap();
+            for unmixing in [unmixing, anew] {
+                assert_eq!(blinks(&unmixing, huge.view(), 128.0, &labels).unwrap(), [0]);
+            }
         }
     }
 }

@@ -59,8 +59,7 @@ impl View {
             self.square = Array2::zeros((count, count));
         }
         self.converter.set(values(mean), values(scale));
-        self.matrix.clear();
-        self.matrix.extend(values(matrix).iter().map(|&weight| weight as f32));
+        self.matrix = narrowed(matrix);
     }
 
     /// Unmixes the first `len` frames of `hop`, as far as it has not yet.

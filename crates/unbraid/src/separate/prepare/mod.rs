@@ -8,7 +8,7 @@ mod whitening;
 use std::cell::OnceCell;
 use std::ops::Range;
 
-use ndarray::{Array1, Array2, ArrayView1, ArrayView2};
+use ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis};
 
 use super::blocks::Blocks;
 use super::unmixing::{LeftOut, Reason};
@@ -17,7 +17,8 @@ use crate::kernel::Sample;
 use crate::kernel::linalg::{eigen, inverse, multiply};
 use crate::{Error, Result};
 use selection::{Selection, complete_spans, gaps};
-use survey::Survey;
+pub use survey::BLINK_WIDTH;
+use survey::{Survey, is_smooth_pulse};
 pub use whitening::{Whitening, column, rounding_noise};
 
 /// The data as a solver sees it, and how it came to be so.
@@ -58,7 +59,11 @@ impl Attempt {
         }
         blocks.subtract(&means.iter().map(|&mean| mean as f32).collect::<Vec<_>>());
         let whitening = Whitening::of(&blocks, &selection.scale, rounding);
-        let bursts = selection.spans(survey.bursts(rate).into_iter()).concat();
+        let mut bursts = selection.spans(survey.bursts(rate).into_iter()).concat();
+        bursts.retain(|span| {
+            let frames = data.slice_axis(Axis(0), span.clone().into());
+            !rate.is_some_and(|rate| is_smooth_pulse(frames, &selection.scale, rate))
+        });
         Ok(Some(Self { drift: survey.drift(rate), bursts, selection, blocks, whitening, means }))
     }
 

@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use crate::kernel::{parallel, sums};
+use ndarray::ArrayView2;
+
+use crate::kernel::{Sample, parallel, sums};
 use crate::separate::blocks::{BLOCK, Blocks};
 
 /// Samples summed together.
@@ -17,6 +19,9 @@ const STANDS_OUT: f32 = 3.5;
 const LASTING: f64 = 1.0;
 const OUTWEIGHS: f32 = 5.0;
 const EXTREME: f32 = 30.0;
+/// The width of a blink at half its height, and the least time that it takes to rise, in seconds.
+pub const BLINK_WIDTH: Range<f64> = 0.06..0.5;
+const BLINK_RISE: f64 = 0.025;
 /// The cut-off for drift, in Hz, and the lowest sampling rate that it suits.
 const DRIFT_CUTOFF: f64 = 0.5;
 const LOWEST_RATE: f64 = 50.0;
@@ -141,4 +146,20 @@ fn bursts_of(channel: &[[f32; 2]], lasting: usize) -> Vec<Range<usize>> {
         start += run.len();
     }
     bursts
+}
+
+/// Whether the channel that moves most in these frames, at its `scale`, makes one smooth pulse of a
+/// blink's width. That is a source however large it is, unlike the sharp edges of a fault.
+pub fn is_smooth_pulse<T: Sample>(frames: ArrayView2<T>, scale: &[f64], rate: f64) -> bool {
+    let departure = |at: usize, channel: usize| {
+        (frames[(at, channel)] - frames[(0, channel)]).into() * scale[channel]
+    };
+    let cells = ndarray::indices(frames.dim()).into_iter();
+    let peak = cells.max_by(|a, b| departure(a.0, a.1).abs().total_cmp(&departure(b.0, b.1).abs()));
+    let Some((top, channel)) = peak else { return false };
+    let pulse: Vec<f64> =
+        (0..frames.nrows()).map(|at| departure(at, channel) / departure(top, channel)).collect();
+    let wide = pulse.iter().filter(|share| share.abs() > 0.5).count();
+    let steepest = pulse.windows(2).map(|pair| (pair[1] - pair[0]).abs()).fold(0.0, f64::max);
+    BLINK_WIDTH.contains(&(wide as f64 / rate)) && steepest * rate * BLINK_RISE < 1.0
 }
