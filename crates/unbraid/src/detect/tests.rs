@@ -5,7 +5,7 @@ use rand::RngExt;
 
 use super::signals::{RARE, heartbeats};
 use super::*;
-use crate::dsp::resample;
+use crate::dsp::{quantile, resample};
 use crate::random::seeded;
 use crate::{Annotation, Channel, Progress, Recording, Role, with_threads};
 
@@ -132,7 +132,7 @@ fn a_stricter_threshold_keeps_the_scores() {
     let known = [noise_with(&shapes, 200.0, 128.0, 1, 0)];
     let detector = train(&settings("spike", 100), &known).unwrap();
     let mut events = detector.detect(&known[0], Progress::SILENT).unwrap();
-    let bar = quantile(events.iter().map(|event| event.score).collect(), 0.5).unwrap() + 1e-5;
+    let bar = quantile(events.iter().map(|event| event.score), 0.5).unwrap() + 1e-5;
     events.retain(|event| event.score >= bar);
     assert_eq!(
         detector.with_threshold(bar).unwrap().detect(&known[0], Progress::SILENT),

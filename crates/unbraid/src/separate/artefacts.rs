@@ -2,9 +2,9 @@
 
 use ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis, s};
 
-use super::Unmixing;
 use super::metrics::correlation;
 use super::prepare::{BLINK_WIDTH, Prepared, column};
+use super::{Reason, Unmixing};
 use crate::dsp::{Band, beat_rate, quantile, zero_phase};
 use crate::error::ensure;
 use crate::kernel::{Sample, parallel};
@@ -103,7 +103,7 @@ pub fn blinks<T: Sample>(
         .collect())
 }
 
-/// The sources, missing wherever the data has a burst, which would outweigh all else in them.
+/// The sources, missing wherever the data is silent or has a burst, which would outweigh all else.
 fn calm_sources<T: Sample>(
     unmixing: &Unmixing,
     data: ArrayView2<T>,
@@ -114,7 +114,8 @@ fn calm_sources<T: Sample>(
     let prepared = Prepared::new(data, rate, &|| vec![0.0; data.ncols()]);
     for span in prepared.map(|prepared| prepared.left_out).unwrap_or_default() {
         let mut burst = sources.slice_axis_mut(Axis(0), span.samples.into());
-        if quantile(burst.var_axis(Axis(0), 0.0), 0.5).is_some_and(|variance| variance > SHAKEN) {
+        let variance = quantile(burst.var_axis(Axis(0), 0.0), 0.5);
+        if span.reason == Reason::Silence || variance.is_some_and(|variance| variance > SHAKEN) {
             burst.fill(f64::NAN);
         }
     }

@@ -41,6 +41,10 @@ pub fn describe(
     if missing > 0 {
         notes.push(format!("Missing samples ({missing} of {samples}) were left out of the fit, and are missing in the output."));
     }
+    let silent: usize = spans(Reason::Silence).map(ExactSizeIterator::len).sum();
+    if silent > 0 {
+        notes.push(format!("Samples in which no channel changes ({silent} of {samples}), as in padding or a dropout, were left out of the fit."));
+    }
     let mut bursts: Vec<String> = spans(Reason::Burst)
         .map(|span| match rate {
             Some(rate) => {
@@ -59,8 +63,9 @@ pub fn describe(
             bursts.join(", ")
         ));
     }
-    if samples - missing < (components * components).max(20 * components) {
-        notes.push(format!("{} samples are few for {components} components, which may fit noise; use a longer recording or fewer components.", samples - missing));
+    let used = samples - missing - silent;
+    if used < (components * components).max(20 * components) {
+        notes.push(format!("{used} samples are few for {components} components, which may fit noise; use a longer recording or fewer components."));
     }
     if gaussian.len() > 1 {
         let numbers: Vec<String> = gaussian.iter().map(usize::to_string).collect();

@@ -66,6 +66,8 @@ pub enum Reason {
     Missing,
     /// A rare excursion far beyond anything that recurs.
     Burst,
+    /// Every channel keeps one value there, as in padding or a dropout.
+    Silence,
 }
 
 impl Unmixing {

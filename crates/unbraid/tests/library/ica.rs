@@ -356,12 +356,54 @@ fn blinks_are_found_however_rare_and_nothing_else_is() {
             loose.slice_mut(s![3_000.., 6]).fill(0.0);
             assert!(!blinks(&fit(&loose), loose.view(), 128.0, &labels).unwrap().is_empty());
             let huge = (&data - &brain) * 10.0 + &brain;
-            let anew = Ica { rate: Some(128.0), ..Ica::default() }
-                .fit(huge.view(), Progress::SILENT)
-                .unwrap();
-            for unmixing in [unmixing, anew] {
+            for unmixing in [unmixing, fit(&huge)] {
                 assert_eq!(blinks(&unmixing, huge.view(), 128.0, &labels).unwrap(), [0]);
             }
         }
     }
+}
+
+#[test]
+fn padding_and_dropouts_are_left_out() {
+    let mixture = mixed(&[LAPLACE, UNIFORM], (20_000, 6), 4);
+    for offset in [0.0, 20.0] {
+        let mut data = &mixture.channels + offset;
+        data.slice_mut(s![14_000.., ..]).fill(0.0);
+        let held = data.row(3_001).to_owned();
+        data.slice_mut(s![3_001..3_033, ..]).assign(&held);
+        data.slice_mut(s![5_000..5_031, ..]).assign(&held);
+        data[(9_000, 2)] = f64::NAN;
+        let unmixing = fit(&data);
+        let spans = unmixing.diagnostics.left_out.iter();
+        assert_eq!(
+            spans.map(|span| (span.samples.clone(), span.reason)).collect::<Vec<_>>(),
+            [
+                (3_001..3_033, Reason::Silence),
+                (9_000..9_001, Reason::Missing),
+                (14_000..20_000, Reason::Silence)
+            ]
+        );
+        assert!(amari(&mixture, &unmixing.matrix) < 0.01 && says(&unmixing, "no channel changes"));
+    }
+    // A filter leaves the padding not quite still.
+    let mut data = mixture.channels.clone();
+    data.slice_mut(s![14_000.., ..]).fill(0.0);
+    zero_phase(data.view_mut(), Band::above(0.2), 128.0).unwrap();
+    assert!(amari(&mixture, &fit(&data).matrix) < 0.02);
+}
+
+#[test]
+fn sources_keep_their_own_pauses() {
+    let burst = |(t, source): (usize, usize)| {
+        let on = t % [900, 1_300][source] < 100;
+        f64::from(on)
+            * (t as f64 * [0.7, 1.9][source]).sin().signum()
+            * (1.0 + (t % 7) as f64 / 50.0)
+    };
+    let turns = Mixture::of(Array2::from_shape_fn((20_000, 2), burst), 1);
+    let unmixing = fit(&turns.channels);
+    assert!(amari(&turns, &unmixing.matrix) < 0.02 && unmixing.diagnostics.left_out.is_empty());
+    let square = |(t, source): (usize, usize)| ((t / [50, 170][source]) % 2) as f64;
+    let steps = Mixture::of(Array2::from_shape_fn((20_000, 2), square), 1);
+    assert!(amari(&steps, &fit(&steps.channels).matrix) < 0.01);
 }

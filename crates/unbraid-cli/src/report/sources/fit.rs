@@ -42,6 +42,7 @@ pub(super) fn describe(page: &mut Page, parts: &Parts, unmixing: &Unmixing) {
     let whole = parts.channels(mixtures, 0..mixtures.data.nrows());
     let whole = whole
         .spans("left out: burst", left_out(Reason::Burst))
+        .spans("left out: silence", left_out(Reason::Silence))
         .spans("left out: missing", left_out(Reason::Missing));
     page.figure("The whole recording", whole);
 }

@@ -16,14 +16,14 @@ use crate::kernel::linalg::{values, values_mut};
 use crate::kernel::{Sample, memory};
 use crate::separate::Unmixing;
 use crate::separate::blocks::BLOCK;
+use crate::separate::prepare::HELD;
 
 /// Odd frames in a row that mean a change: at first the least of these, and more on a signal whose
 /// odd spells have been passing by themselves.
 const PATIENCE: [f64; 2] = [768.0, 4_096.0];
 /// Ordinary hops in a row that bring the former track back.
 const RECOGNISED: usize = 2;
-/// Equal frames in a row that mean digital silence.
-const HELD: u32 = 32;
+
 /// Missing values in a row that mean a dead channel, which then counts as flat.
 const DEAD: u32 = 512;
 
@@ -185,14 +185,14 @@ impl Adaptive {
             hop[place(row)] == *if row == rows.start { &*last } else { &hop[place(row - 1)] }
         };
         // Silence would have to touch one of these frames.
-        if complete && !rows.clone().step_by(HELD as usize).any(|row| repeats(hop, row)) {
+        if complete && !rows.clone().step_by(HELD).any(|row| repeats(hop, row)) {
             self.held = rows.clone().rev().take_while(|&row| repeats(hop, row)).count() as u32;
             self.gathered = rows.end;
         }
         // A frame that moves back leaves its old place as it was, for the next to be compared with.
         for row in self.gathered..rows.end {
             self.held = if repeats(hop, row) { self.held.saturating_add(1) } else { 0 };
-            if self.held < HELD && (complete || is_complete(&hop[place(row)])) {
+            if (self.held as usize) < HELD && (complete || is_complete(&hop[place(row)])) {
                 hop.copy_within(place(row), self.gathered * channels);
                 self.gathered += 1;
             }

@@ -1,7 +1,8 @@
-//! From raw samples to whitened ones that a solver can trust: without missing samples, drift,
-//! bursts or empty directions.
+//! From raw samples to whitened ones that a solver can trust: without missing samples, silence,
+//! drift, bursts or empty directions.
 
 mod selection;
+mod silence;
 mod survey;
 mod whitening;
 
@@ -16,7 +17,9 @@ use crate::error::ensure;
 use crate::kernel::Sample;
 use crate::kernel::linalg::{eigen, inverse, multiply};
 use crate::{Error, Result};
-use selection::{Selection, complete_spans, gaps};
+use selection::{Selection, gaps, missing_spans};
+pub use silence::HELD;
+use silence::silent_spans;
 pub use survey::BLINK_WIDTH;
 use survey::{Survey, is_smooth_pulse};
 pub use whitening::{Whitening, column, rounding_noise};
@@ -105,35 +108,29 @@ impl Prepared {
             drop(after);
             Ok((complete(before.selection)?, false))
         };
-        let (whole, everything) = (Selection::whole(data), 0..data.nrows());
-        let mut current = match attempt(whole.clone())? {
-            Some(first) => first,
-            None => complete(Selection { kept: enough_complete(data)?, ..whole })?,
+        let whole = Selection::whole(data);
+        let mut left_out = joined(&[], silent_spans(data), Reason::Silence);
+        let without = |left_out: &[LeftOut], selection: &Selection| {
+            let spans: Vec<_> = left_out.iter().map(|span| span.samples.clone()).collect();
+            Selection { kept: gaps(&spans, 0..data.nrows()), ..selection.clone() }
         };
-        let missing = gaps(&current.selection.kept, everything.clone());
-        let mut left_out: Vec<LeftOut> = missing
-            .into_iter()
-            .map(|samples| LeftOut { samples, reason: Reason::Missing })
-            .collect();
+        let mut current = match attempt(without(&left_out, &whole))? {
+            Some(first) => first,
+            None => {
+                left_out = joined(&left_out, missing_spans(data), Reason::Missing);
+                let selection = without(&left_out, &whole);
+                check_enough(data, selection.samples())?;
+                complete(selection)?
+            }
+        };
         let unfiltered_mean = current.mean();
         if current.drift.is_some() {
             let selection = Selection { high_pass: current.drift, ..current.selection.clone() };
             (current, _) = revise(current, selection)?;
         }
         if !current.bursts.is_empty() {
-            let mut all = left_out.clone();
-            all.extend(
-                current
-                    .bursts
-                    .iter()
-                    .map(|burst| LeftOut { samples: burst.clone(), reason: Reason::Burst }),
-            );
-            all.sort_by_key(|span| span.samples.start);
-            let spans: Vec<Range<usize>> = all.iter().map(|span| span.samples.clone()).collect();
-            let (selection, accepted) = (
-                Selection { kept: gaps(&spans, everything), ..current.selection.clone() },
-                &mut false,
-            );
+            let all = joined(&left_out, current.bursts.clone(), Reason::Burst);
+            let (selection, accepted) = (without(&all, &current.selection), &mut false);
             (current, *accepted) = revise(current, selection)?;
             if *accepted {
                 left_out = all;
@@ -173,9 +170,15 @@ fn lost_a_source(before: &Whitening, after: &Whitening) -> bool {
     most_kept > 0.9 && after.matrix.pow2().sum() > 100.0 * before.matrix.pow2().sum()
 }
 
-fn enough_complete<T: Sample>(data: ArrayView2<T>) -> Result<Vec<Range<usize>>> {
-    let spans = complete_spans(data);
-    let complete: usize = spans.iter().map(Range::len).sum();
+/// The spans that were left out before, and these, in order.
+fn joined(before: &[LeftOut], spans: Vec<Range<usize>>, reason: Reason) -> Vec<LeftOut> {
+    let mut all = before.to_vec();
+    all.extend(spans.into_iter().map(|samples| LeftOut { samples, reason }));
+    all.sort_by_key(|span| span.samples.start);
+    all
+}
+
+fn check_enough<T: Sample>(data: ArrayView2<T>, complete: usize) -> Result<()> {
     let missing =
         |channel: ArrayView1<T>| channel.iter().filter(|value| !value.is_finite()).count();
     let worst =
@@ -187,5 +190,5 @@ fn enough_complete<T: Sample>(data: ArrayView2<T>) -> Result<Vec<Range<usize>>> 
         data.nrows(),
         worst()
     );
-    Ok(spans)
+    Ok(())
 }

@@ -24,23 +24,26 @@ pub struct Selection {
     pub scale: Vec<f64>,
 }
 
+/// Up to `count` places below `len`, in golden-ratio steps, which no periodic signal can keep.
+pub fn scattered(len: usize, count: usize) -> impl Iterator<Item = usize> {
+    let share = |k: u64| k.wrapping_mul(0x9E37_79B9_7F4A_7C15);
+    (0..count.min(len) as u64).map(move |k| ((u128::from(share(k)) * len as u128) >> 64) as usize)
+}
+
 /// Up to `count` finite values from all over a channel, sorted.
 pub fn probe<T: Sample>(channel: ArrayView1<T>, count: usize) -> Vec<f64> {
-    // Golden-ratio steps cannot fall in step with a periodic signal.
-    let position =
-        |k: usize| ((k as f64 * 0.618_033_988_749_895).fract() * channel.len() as f64) as usize;
-    let picked = (0..count.min(channel.len())).map(|k| channel[position(k)].into());
+    let picked = scattered(channel.len(), count).map(|at| channel[at].into());
     let mut values: Vec<f64> = picked.filter(|value: &f64| value.is_finite()).collect();
     values.sort_unstable_by(f64::total_cmp);
     values
 }
 
-/// The spans of samples at which every channel is finite.
-pub fn complete_spans<T: Sample>(data: ArrayView2<T>) -> Vec<Range<usize>> {
+/// The spans of samples at which some channel is not finite.
+pub fn missing_spans<T: Sample>(data: ArrayView2<T>) -> Vec<Range<usize>> {
     let mut spans: Vec<Range<usize>> = Vec::new();
     for (sample, frame) in data.outer_iter().enumerate() {
         match spans.last_mut() {
-            _ if !frame.iter().all(|value| value.is_finite()) => {}
+            _ if frame.iter().all(|value| value.is_finite()) => {}
             Some(span) if span.end == sample => span.end += 1,
             _ => spans.push(sample..sample + 1),
         }
