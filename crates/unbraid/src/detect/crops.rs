@@ -157,12 +157,12 @@ impl<'a> Crops<'a> {
         }
     }
 
-    /// Another voice, microphone, loudness and background.
+    /// Another voice, microphone, room, loudness and background.
     fn vary_sound(&self, random: &mut Random, out: &mut [f32]) {
         let bands = self.width();
-        let warp = random.random_range(-0.16..0.16_f32).exp();
+        let warp = random.random_range(-0.1..0.1_f32).exp();
         let gain = random.random_range(-12.0..12.0);
-        let curve: [f32; 4] = std::array::from_fn(|_| random.random_range(-6.0..6.0));
+        let curve: [f32; 8] = std::array::from_fn(|_| random.random_range(-3.0..3.0));
         let colour = |band: usize| -> f32 {
             let angle = std::f32::consts::PI * band as f32 / bands as f32;
             (1_u8..).zip(curve).map(|(k, size)| size * (f32::from(k) * angle).cos()).sum()
@@ -176,11 +176,17 @@ impl<'a> Crops<'a> {
         let (floor, slope) =
             (gain + random.random_range(-80.0..-25.0), random.random_range(-0.4..0.1));
         let hidden = random.random_range(0..bands);
-        let hidden = hidden..bands.min(hidden + random.random_range(0..=6));
+        let hidden = hidden..bands.min(hidden + random.random_range(0..=bands * 3 / 10));
+        // Decibels that an echo loses in each frame.
+        let fading = if random.random() { random.random_range(1.0..6.0) } else { f32::INFINITY };
+        let mut echoes = vec![f32::NEG_INFINITY; bands];
         let (mut frame, white) = (vec![0.0; bands], &self.noises[0]);
         let hiss = &white[random.random_range(0..white.len() / 2)..];
         for (out, hiss) in out.chunks_exact_mut(bands).zip(hiss.chunks_exact(bands)) {
-            frame.copy_from_slice(out);
+            for ((level, &own), echo) in frame.iter_mut().zip(&*out).zip(&mut echoes) {
+                *echo -= fading;
+                (*level, *echo) = (own.max(*echo), echo.max(own - 8.0));
+            }
             for (band, (out, &(from, part, gain))) in out.iter_mut().zip(&sources).enumerate() {
                 let level = frame[from] + part * (frame[from + 1] - frame[from]) + gain;
                 *out = level.max(floor + slope * band as f32 + 3.0 * hiss[band]);

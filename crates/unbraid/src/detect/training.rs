@@ -131,8 +131,9 @@ fn hold_out(recordings: &mut [Prepared]) -> bool {
 /// More data repays more steps, up to a point.
 fn default_steps(detector: &Detector, recordings: &[Prepared]) -> usize {
     let length: usize = recordings.iter().map(|recording| recording.held_out.len()).sum();
-    let most = if detector.frontend.mel.is_some() { 6000.0 } else { 3000.0 };
-    (10.0 * (length as f64).sqrt()).clamp(500.0, most) as usize
+    let (pace, most) =
+        if detector.frontend.mel.is_some() { (20.0, 12_000.0) } else { (10.0, 3_000.0) };
+    (pace * (length as f64).sqrt()).clamp(500.0, most) as usize
 }
 
 /// One phase of training. Batches draw equally on each kind's events, on the background, and
@@ -199,6 +200,8 @@ fn descend(
             detection.balance
         },
         learning_rate: if phase == 0 { 0.006 } else { 0.004 },
+        // Small weights keep a network from memorising the few voices that it hears.
+        decay: if detector.frontend.mel.is_some() { 0.3 } else { 0.05 },
         batch: 16,
         steps,
         seed,

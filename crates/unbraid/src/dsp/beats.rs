@@ -132,16 +132,14 @@ mod tests {
     #[test]
     fn beats_that_fade_are_followed_and_silence_has_none() {
         for seed in 0..10 {
-            let (mut signal, count) = pulses(seed, 12.0, 107..114);
-            let mut silenced = signal.clone();
-            signal.slice_mut(ndarray::s![3_500..]).mapv_inplace(|value| value / 5.0);
-            assert!(beat_rate(signal.view(), 250.0).unwrap().positions.len().abs_diff(count) <= 2);
-            silenced
-                .slice_mut(ndarray::s![3_500..])
-                .assign(&pulses(seed, 0.0, 99..100).0.slice(ndarray::s![3_500..]));
-            assert!(
-                beat_rate(silenced.view(), 250.0).unwrap().positions.iter().all(|&at| at < 3_510)
-            );
+            let (mut signal, count) = pulses(seed, 40.0, 107..114);
+            let mut ending_at = |height: f64| {
+                let late = ndarray::s![3_500..];
+                signal.slice_mut(late).assign(&pulses(seed, height, 107..114).0.slice(late));
+                beat_rate(signal.view(), 250.0).unwrap().positions
+            };
+            assert!(ending_at(8.0).len().abs_diff(count) <= 2);
+            assert!(ending_at(0.0).iter().all(|&at| at < 3_510));
         }
     }
 
