@@ -44,13 +44,13 @@ pub fn silent_spans<T: Sample>(data: ArrayView2<T>) -> Vec<Range<usize>> {
     if spans.is_empty() || sound <= (ENOUGH * channels).min(samples / 2).max(channels) {
         return Vec::new();
     }
-    // So do sources that take turns, which show as steps that keep one direction for a while.
+    // So do sources that take turns, whose steps keep one direction.
     let direction = |at: usize| {
         let unit = |c: usize| if large[c] > 0.0 { step(at, c) / large[c] } else { 0.0 };
         let direction = Array1::from_shape_fn(channels, unit);
         &direction / direction.dot(&direction).sqrt()
     };
-    let places = scattered(samples - HELD / 2, samples).map(|at| [at + 1, at + HELD / 2]);
+    let places = scattered(samples - 2, samples).map(|at| [at + 1, at + 2]);
     let moving = places.filter(|pair| !pair.iter().any(is_still)).take(PROBES);
     let alone = moving.filter(|&[a, b]| direction(a).dot(&direction(b)).abs() > 0.9999).count();
     if 3 * alone > PROBES { Vec::new() } else { spans }

@@ -6,7 +6,7 @@
 
 use std::collections::VecDeque;
 
-use ndarray::Array2;
+use ndarray::{Array1, Array2};
 
 use super::newton::precondition;
 use super::{Problem, Solution, Solver, cosine, inner, normalize_rows, spline, turned};
@@ -14,12 +14,18 @@ use crate::Result;
 
 use crate::kernel::score::Score;
 use crate::separate::pass::{Detail, Moments};
+use crate::separate::prepare::column;
 
 /// Steps in a round, and in the memory of L-BFGS.
 const ROUND: usize = 6;
 const REMEMBERED: usize = 7;
-/// Bounds on the step where the likelihood is nearly flat, as it is between near-Gaussian sources.
+/// Bounds the step where the likelihood is nearly flat, as it is between near-Gaussian sources.
 const LEAST_CURVATURE: f64 = 0.02;
+/// The least curvature, as a share of that between independent sources. What a sparse source leaks
+/// into another lands on the flanks of its peak, where the curvature is negative.
+const LEAST_COUPLING: f64 = 0.3;
+/// The longest step, in widths of a density's features. Beyond that, the slopes at a step's ends
+/// say nothing of the loss between them.
 const LONGEST_STEP: f64 = 0.5;
 /// The tolerance is this many times looser at a sharp optimum.
 const SHARP_OPTIMUM: f64 = 100.0;
@@ -149,7 +155,13 @@ pub fn run(
     let (mut memory, mut last_moved) = (Memory::default(), Array2::zeros((count, count)));
     solution.converged = false;
     while !solution.converged && solution.history.len() < solver.max_iterations {
-        let Moments { cross, curvature, .. } = model.refit(problem, &mut solution.w, &mut memory);
+        let Moments { cross, mut curvature, slope } =
+            model.refit(problem, &mut solution.w, &mut memory);
+        if density == Density::Learned {
+            curvature
+                .zip_mut_with(&column(&slope), |own, slope| *own = own.max(LEAST_COUPLING * slope));
+        }
+        let reach = slope.mapv(|slope| LONGEST_STEP / slope.max(1.0).sqrt());
         let (mut gradient, mut gain, mut moved) =
             (model.gradient(cross), 0.0, Array2::zeros((count, count)));
         for taken in 0..ROUND {
@@ -161,7 +173,8 @@ pub fn run(
                 solution.converged = taken <= 2 && gain < SHARP_OPTIMUM * negligible;
                 break;
             }
-            let Some(step) = search(problem, &model, &solution.w, &gradient, direction) else {
+            let Some(step) = search(problem, &model, &solution.w, &gradient, direction, &reach)
+            else {
                 memory.0.clear();
                 continue;
             };
@@ -186,16 +199,18 @@ struct Step {
     gain: f64,
 }
 
-/// Moves to `exp(D) W`, shortening `D` until the loss falls.
+/// Moves to `exp(D) W`, shortening `D` until each row is within its `reach` and the loss falls.
 fn search(
     problem: Problem,
     model: &Model,
     w: &Array2<f64>,
     gradient: &Array2<f64>,
     mut taken: Array2<f64>,
+    reach: &Array1<f64>,
 ) -> Option<Step> {
-    let longest = taken.rows().into_iter().map(|row| row.dot(&row)).fold(0.0, f64::max).sqrt();
-    taken *= (LONGEST_STEP / longest).min(1.0);
+    let shares =
+        taken.rows().into_iter().zip(reach).map(|(row, reach)| reach / row.dot(&row).sqrt());
+    taken *= shares.fold(1.0, f64::min);
     for _ in 0..6 {
         let moved = turned(w, &taken);
         let next =

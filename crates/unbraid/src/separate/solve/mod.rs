@@ -42,15 +42,19 @@ impl Problem<'_> {
                 > w.nrows()
     }
 
-    /// Whether two heavy-tailed outputs of a rotation `w` still swell together, as they do when
-    /// one source fills several directions and crowds the others.
-    pub fn is_crowded(self, w: &Array2<f64>) -> bool {
+    /// Two heavy-tailed outputs of `w`, whose rows have unit length, that still swell together, as
+    /// they do when one source fills several directions and crowds the others.
+    pub fn crowded_pair(self, w: &Array2<f64>) -> Option<(usize, usize)> {
         let joint = self.outputs(w).joint_energy();
-        let together = |((i, j), &energy): ((usize, usize), &f64)| {
+        let together = |&((i, j), &energy): &((usize, usize), &f64)| {
             let (a, b) = (joint[(i, i)], joint[(j, j)]);
             i < j && a.min(b) > 3.5 && energy - 1.0 > CROWDED * ((a - 1.0) * (b - 1.0)).sqrt()
         };
-        self.blocks.samples >= 1_000 && joint.indexed_iter().any(together)
+        joint
+            .indexed_iter()
+            .find(together)
+            .filter(|_| self.blocks.samples >= 1_000)
+            .map(|(pair, _)| pair)
     }
 
     /// A pass over the outputs of `w`.
