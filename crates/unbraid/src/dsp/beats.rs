@@ -43,8 +43,9 @@ pub fn beat_rate(signal: ArrayView1<f64>, rate: f64) -> Option<Beats> {
     let largest: Vec<f64> =
         energy.chunks(stretch).map(|part| part.iter().copied().fold(0.0, f64::max)).collect();
     let typical = quantile(largest.iter().copied(), 0.5)?;
-    let background = quantile(energy.iter().step_by(1 + (rate / 50.0) as usize).copied(), 0.5)?;
-    if typical <= 4.0 * background {
+    let background =
+        |part: &[f64]| quantile(part.iter().step_by(1 + (rate / 50.0) as usize).copied(), 0.5);
+    if typical <= 4.0 * background(energy)? {
         return None;
     }
     // The lowest bar that gives the steadiest rhythm keeps weak beats and drops lesser waves.
@@ -56,9 +57,13 @@ pub fn beat_rate(signal: ArrayView1<f64>, rate: f64) -> Option<Beats> {
         });
         rhythms.max_by(|a, b| a.share.total_cmp(&b.share))
     };
-    // Beats fade and swell as contact changes, so the bar may also follow their height nearby.
+    // Beats fade and swell as contact changes, so the bar may also follow their height nearby,
+    // where that stands clear of the noise.
     let near = |at: usize| &largest[at.saturating_sub(2)..largest.len().min(at + 3)];
-    let local = (0..largest.len()).filter_map(|at| quantile(near(at).iter().copied(), 0.5));
+    let local = energy.chunks(stretch).enumerate().map(|(at, part)| {
+        let height = quantile(near(at).iter().copied(), 0.5).zip(background(part));
+        height.filter(|(height, noise)| *height > 8.0 * noise).map_or(typical, |(height, _)| height)
+    });
     let rhythms = [local.collect(), vec![typical; largest.len()]].into_iter().filter_map(steadiest);
     let Rhythm { beats, interval, .. } = rhythms.max_by(|a, b| a.time.total_cmp(&b.time))?;
     let sharpest = |t: usize| highest(sharp, t, (0.04 * rate) as usize);

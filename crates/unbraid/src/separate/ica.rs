@@ -117,20 +117,10 @@ impl Ica {
         let fastica = self.solver(Method::FastIca, progress);
         let plain = Solver { max_iterations: fastica.max_iterations.min(100), ..fastica }
             .solve(problem, start)?;
-        let learned = self.solver(Method::Auto, progress);
-        let Some((a, b)) = problem.crowded_pair(&plain.w).filter(|_| plain.converged) else {
-            return Ok((Method::Auto, learned.solve(problem, plain.w)?));
-        };
-        // FastICA may just have stopped halfway between two sparse sources.
-        let mut turned = plain.w.clone();
-        turned.row_mut(a).scaled_add(1.0, &plain.w.row(b));
-        turned.row_mut(b).scaled_add(-1.0, &plain.w.row(a));
-        let mut other = learned.solve(problem, turned)?;
-        normalize_rows(&mut other.w);
-        Ok(match problem.crowded_pair(&other.w) {
-            None => (Method::Auto, other),
-            Some(_) => (Method::FastIca, plain),
-        })
+        if plain.converged && problem.is_crowded(&plain.w) {
+            return Ok((Method::FastIca, plain));
+        }
+        Ok((Method::Auto, self.solver(Method::Auto, progress).solve(problem, plain.w)?))
     }
 
     /// The matrix that an online rule ends at, as it acts on the whitened components.

@@ -407,3 +407,25 @@ fn sources_keep_their_own_pauses() {
     let steps = Mixture::of(Array2::from_shape_fn((20_000, 2), square), 1);
     assert!(amari(&steps, &fit(&steps.channels).matrix) < 0.01);
 }
+
+#[test]
+fn sparse_sources_are_found_from_any_start() {
+    for seed in 0..6 {
+        let spikes = drawn(&[UNIFORM], (20_000, 4), seed + 10).mapv(|draw| f64::from(draw > 0.9));
+        let gated = |(t, source): (usize, usize)| {
+            f64::from(t % [900, 1_300][source] < 100)
+                * (t as f64 * [0.7, 1.9][source]).sin().signum()
+        };
+        let cases = [
+            drawn(&[GAUSSIAN], (20_000, 4), seed) * spikes,
+            Array2::from_shape_fn((20_000, 2), gated),
+        ];
+        for mixture in cases.map(|sources| Mixture::of(sources, seed)) {
+            for method in [Method::Auto, Method::FastIca, Method::Picard] {
+                let unmixing = fit_with(Ica { method, seed, ..Ica::default() }, &mixture.channels);
+                let index = amari(&mixture, &unmixing.matrix);
+                assert!(index < 0.02 && unmixing.diagnostics.converged, "{method} {seed}: {index}");
+            }
+        }
+    }
+}

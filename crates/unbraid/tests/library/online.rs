@@ -116,6 +116,22 @@ fn scale_offset_tails_and_width_do_not_matter() {
 }
 
 #[test]
+fn sparse_and_slow_sources_are_found() {
+    for seed in 0..4 {
+        let spikes = drawn(&[UNIFORM], (40_000, 4), seed + 10).mapv(|draw| f64::from(draw > 0.9));
+        let square = |(t, source): (usize, usize)| {
+            (t as f64 * [0.043, 0.11, 0.19, 0.27][source] + 1.0).sin().signum()
+        };
+        let noise = drawn(&[GAUSSIAN], (40_000, 4), seed);
+        for sources in [&noise * spikes, Array2::from_shape_fn((40_000, 4), square) + &noise * 0.01]
+        {
+            let mixture = Mixture::of(sources, seed);
+            assert!(amari(&mixture, &after(mixture.channels.view()).matrix()) < 0.02, "{seed}");
+        }
+    }
+}
+
+#[test]
 fn it_follows_a_slow_turn() {
     let mixture = mixed(&[UNIFORM, LAPLACE], (200_000, 4), 5);
     let end = &mixture.mixing + &(drawn(&[UNIFORM], (4, 4), 6) * 0.2);

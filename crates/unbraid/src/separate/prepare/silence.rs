@@ -39,12 +39,13 @@ pub fn silent_spans<T: Sample>(data: ArrayView2<T>) -> Vec<Range<usize>> {
         // No span can lie between two looks.
         at += HELD - 1;
     }
-    // Signals that only step from level to level are all silence, and need it.
+
     let sound = samples - spans.iter().map(Range::len).sum::<usize>();
     if spans.is_empty() || sound <= (ENOUGH * channels).min(samples / 2).max(channels) {
         return Vec::new();
     }
-    // So do sources that take turns, whose steps keep one direction.
+    // The pauses of sources that take turns, or step from level to level, are their own. Only
+    // sources that are active together move frame after frame in ever new directions.
     let direction = |at: usize| {
         let unit = |c: usize| if large[c] > 0.0 { step(at, c) / large[c] } else { 0.0 };
         let direction = Array1::from_shape_fn(channels, unit);
@@ -52,6 +53,6 @@ pub fn silent_spans<T: Sample>(data: ArrayView2<T>) -> Vec<Range<usize>> {
     };
     let places = scattered(samples - 2, samples).map(|at| [at + 1, at + 2]);
     let moving = places.filter(|pair| !pair.iter().any(is_still)).take(PROBES);
-    let alone = moving.filter(|&[a, b]| direction(a).dot(&direction(b)).abs() > 0.9999).count();
-    if 3 * alone > PROBES { Vec::new() } else { spans }
+    let together = moving.filter(|&[a, b]| direction(a).dot(&direction(b)).abs() < 0.9999).count();
+    if 3 * together > 2 * PROBES { spans } else { Vec::new() }
 }

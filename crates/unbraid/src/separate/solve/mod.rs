@@ -3,16 +3,16 @@
 mod descent;
 mod fastica;
 pub mod newton;
+mod problem;
 pub mod spline;
 
 use ndarray::Array2;
 
-use super::blocks::Blocks;
-use super::pass::Pass;
 use crate::kernel::linalg::{eigen, multiply};
 use crate::random::{Random, seeded};
 use crate::{Progress, Result};
 pub use descent::Density;
+pub use problem::Problem;
 
 /// A fit starts on one sample in at most this many, when that still leaves plenty.
 const THINNING: usize = 8;
@@ -20,48 +20,6 @@ const THINNING: usize = 8;
 const WARM_UP: usize = 10;
 /// The same, while the outputs are still blurred.
 const LONG_WARM_UP: usize = 100;
-
-/// The correlation between the squares of two outputs that marks them as parts of one source.
-const CROWDED: f64 = 0.2;
-
-/// Samples, with the matrix that whitens them.
-#[derive(Clone, Copy)]
-pub struct Problem<'a> {
-    pub blocks: &'a Blocks,
-    pub whitening: &'a Array2<f64>,
-}
-
-impl Problem<'_> {
-    /// Whether many outputs of `w` are nearly Gaussian, as mixtures of light-tailed sources
-    /// are. Dozens of those take far more samples and iterations to tell apart than heavy tails do.
-    pub fn is_blurred(self, w: &Array2<f64>) -> bool {
-        let faint =
-            |[_, second, _, fourth]: &[f64; 4]| (2.3..3.5).contains(&(fourth / (second * second)));
-        w.nrows() > 16
-            && 3 * self.outputs(w).powers().iter().filter(|powers| faint(powers)).count()
-                > w.nrows()
-    }
-
-    /// Two heavy-tailed outputs of `w`, whose rows have unit length, that still swell together, as
-    /// they do when one source fills several directions and crowds the others.
-    pub fn crowded_pair(self, w: &Array2<f64>) -> Option<(usize, usize)> {
-        let joint = self.outputs(w).joint_energy();
-        let together = |&((i, j), &energy): &((usize, usize), &f64)| {
-            let (a, b) = (joint[(i, i)], joint[(j, j)]);
-            i < j && a.min(b) > 3.5 && energy - 1.0 > CROWDED * ((a - 1.0) * (b - 1.0)).sqrt()
-        };
-        joint
-            .indexed_iter()
-            .find(together)
-            .filter(|_| self.blocks.samples >= 1_000)
-            .map(|(pair, _)| pair)
-    }
-
-    /// A pass over the outputs of `w`.
-    fn outputs(&self, w: &Array2<f64>) -> Pass<'_> {
-        self.blocks.through(Some(&multiply(w, self.whitening)))
-    }
-}
 
 /// What to fit, and when to stop.
 #[derive(Clone, Copy)]
@@ -95,10 +53,10 @@ impl Solver<'_> {
         Ok(solution)
     }
 
-    /// Carries on by maximum likelihood from a `w` that is nearly right already.
+    /// Carries on from a `w` that is nearly right already.
     pub fn polish(self, problem: Problem, w: Array2<f64>) -> Result<Solution> {
         let mut solution = Solution { w, history: Vec::new(), converged: false };
-        descent::run(self, self.density.unwrap_or(Density::Learned), problem, &mut solution)?;
+        self.run_past_saddles(problem, &mut solution)?;
         Ok(solution)
     }
 
@@ -119,7 +77,9 @@ impl Solver<'_> {
                 ..self
             };
             rough.refine(Problem { blocks: &blocks, whitening: &whitening }, solution, random)?;
-        } else if self.density.is_some() {
+            return self.run(problem, solution);
+        }
+        if self.density.is_some() {
             let warm_up = |limit: usize| Self {
                 max_iterations: limit.min(self.max_iterations / 2),
                 tolerance: 1e-3,
@@ -130,6 +90,15 @@ impl Solver<'_> {
                 fastica::run(warm_up(LONG_WARM_UP), problem, solution)?;
             }
         }
+        self.run_past_saddles(problem, solution)
+    }
+
+    fn run_past_saddles(self, problem: Problem, solution: &mut Solution) -> Result<()> {
+        self.run(problem, solution)?;
+        if problem.leave_saddles(&mut solution.w) { self.run(problem, solution) } else { Ok(()) }
+    }
+
+    fn run(self, problem: Problem, solution: &mut Solution) -> Result<()> {
         match self.density {
             Some(density) => descent::run(self, density, problem, solution),
             None => fastica::run(self, problem, solution),
