@@ -117,10 +117,11 @@ impl Ica {
         let fastica = self.solver(Method::FastIca, progress);
         let plain = Solver { max_iterations: fastica.max_iterations.min(100), ..fastica }
             .solve(problem, start)?;
-        if plain.converged && problem.is_crowded(&plain.w) {
-            return Ok((Method::FastIca, plain));
-        }
-        Ok((Method::Auto, self.solver(Method::Auto, progress).solve(problem, plain.w)?))
+        let mut learned = self.solver(Method::Auto, progress).solve(problem, plain.w.clone())?;
+        normalize_rows(&mut learned.w);
+        let crowded =
+            plain.converged && problem.is_crowded(&plain.w) && problem.is_crowded(&learned.w);
+        Ok(if crowded { (Method::FastIca, plain) } else { (Method::Auto, learned) })
     }
 
     /// The matrix that an online rule ends at, as it acts on the whitened components.

@@ -429,3 +429,14 @@ fn sparse_sources_are_found_from_any_start() {
         }
     }
 }
+
+#[test]
+fn rare_events_are_not_taken_for_crowding() {
+    for seed in 0..4 {
+        let shape = (400_000, 4);
+        let events = drawn(&[UNIFORM], shape, seed + 10).mapv(|draw| f64::from(draw > 0.999));
+        let sources = drawn(&[GAUSSIAN], shape, seed) * (events + 0.001);
+        let mixture = Mixture::of(sources, seed);
+        assert!(amari(&mixture, &fit(&mixture.channels).matrix) < 0.005, "{seed}");
+    }
+}

@@ -32,8 +32,8 @@ impl Problem<'_> {
                 > w.nrows()
     }
 
-    /// Whether two heavy-tailed outputs of a rotation `w` still swell together, as they do when
-    /// one source fills several directions and crowds the others.
+    /// Whether two heavy-tailed outputs of `w`, whose rows have unit length, still swell together,
+    /// as they do when one source fills several directions and crowds the others.
     pub fn is_crowded(self, w: &Array2<f64>) -> bool {
         let joint = self.outputs(w).joint_energy();
         let together = |((i, j), &energy): ((usize, usize), &f64)| {
