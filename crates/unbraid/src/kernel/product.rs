@@ -156,7 +156,6 @@ impl Job<'_> {
 
     /// One tile, summed in registers; returns the number of rows done.
     #[inline(always)]
-
     fn tile<S: Simd, const ROWS: usize, const VECTORS: usize>(
         &self,
         simd: S,

@@ -46,7 +46,8 @@ impl Ramps {
         self.width
     }
 
-    /// Appends the inputs for one row, which must have a spare line after it. A category sets its own input to 1, and NaN sets none.
+    /// Appends the inputs for one row, which must have a spare line after it. A category sets its
+    /// own input to 1, and NaN sets none.
     pub fn append(&self, row: &[f32], out: &mut Vec<f32>) {
         let start = out.len();
         out.resize(start + self.width + LINE, 0.0);

@@ -1,7 +1,6 @@
 //! From raw examples to a fitted model.
 
 use ndarray::Array1;
-
 use rand::seq::SliceRandom;
 
 use super::calibration::{Calibration, Witnesses};
@@ -12,7 +11,6 @@ use super::plan::Plan;
 use super::{Balance, Check, Data, Labels, Predictor, Recipe};
 use crate::choice::choice;
 use crate::error::ensure;
-
 use crate::random::seeded;
 use crate::{Progress, Result};
 

@@ -20,7 +20,6 @@ const MOST_SHARDS: usize = 16;
 pub(super) struct Gradient<'a> {
     loss: Loss<'a>,
     classes: usize,
-
     buffers: Vec<Aligned>,
     /// The first class in each shard, which is its only one when classes are kept apart.
     owners: Vec<usize>,
@@ -64,7 +63,6 @@ impl<'a> Gradient<'a> {
         self.batches += 1;
 
         let units = network.architecture().outputs();
-
         let run = |(mut draws, gradient): (&[Draw], &mut Aligned)| {
             let (pass, mirrored) = &mut *self.passes.own();
             if std::mem::replace(mirrored, self.batches) != self.batches {

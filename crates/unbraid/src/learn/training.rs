@@ -10,7 +10,6 @@ use super::optimiser::Optimiser;
 use crate::choice::choice;
 use crate::error::ensure;
 use crate::kernel::aligned::LINE;
-
 use crate::random::seeded;
 use crate::{Progress, Result};
 

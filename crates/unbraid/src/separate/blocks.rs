@@ -6,9 +6,7 @@ use ndarray::ArrayRef2;
 use rand::RngExt;
 
 use crate::kernel::aligned::{Aligned, LINE};
-
 use crate::kernel::product::{Shape, Store, Strided, multiply};
-
 use crate::kernel::{parallel, sums};
 use crate::random::Random;
 

@@ -23,7 +23,6 @@ use crate::separate::prepare::HELD;
 const PATIENCE: [f64; 2] = [768.0, 4_096.0];
 /// Ordinary hops in a row that bring the former track back.
 const RECOGNISED: usize = 2;
-
 /// Missing values in a row that mean a dead channel, which then counts as flat.
 const DEAD: u32 = 512;
 

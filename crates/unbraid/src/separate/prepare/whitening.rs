@@ -1,7 +1,6 @@
 //! Whitening, onto the directions that hold more than rounding noise.
 
 use ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis, s};
-
 use rand::RngExt;
 use rand_distr::StandardNormal;
 

@@ -11,7 +11,6 @@ use ndarray::{Array1, Array2};
 use super::newton::precondition;
 use super::{Problem, Solution, Solver, cosine, inner, normalize_rows, spline, turned};
 use crate::Result;
-
 use crate::kernel::score::Score;
 use crate::separate::pass::{Detail, Moments};
 use crate::separate::prepare::column;
