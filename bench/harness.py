@@ -172,7 +172,9 @@ class Bench:
             versus = ["", "", ""]
             if peer:
                 ratio = peer.seconds / timing.seconds
-                self.ratios.append((ratio, f"{work}, {given}: {timing.name} against {peer.name}"))
+                if peer.name != "one thread":
+                    label = f"{work}, {given}: {timing.name} against {peer.name}"
+                    self.ratios.append((ratio, label))
                 versus = [peer.name, _time(peer.seconds), f"{ratio:,.{1 if ratio < 100 else 0}f}×"]
             cells = [work, given, timing.name, _time(timing.seconds), *versus]
             cells += [quality(timing.value), their_quality, _size(timing), _size(peer)]

@@ -3,7 +3,7 @@
 use ndarray::Array2;
 
 use super::frames::Frontend;
-use crate::kernel::parallel;
+use crate::kernel::parallel::{self, PerThread};
 use crate::learn::{Network, Pass};
 
 /// Steps in one job: its activations fit the cache, and its margins cost little.
@@ -13,11 +13,12 @@ const JOB: usize = 1024;
 pub(super) struct Scan {
     /// Each view's frames that later steps still need, compressed.
     views: Vec<Vec<f32>>,
+    scratch: PerThread<(Pass, Vec<f32>)>,
 }
 
 impl Scan {
     pub fn new(frontend: &Frontend, network: &Network, views: usize) -> Self {
-        Self { views: vec![margin(frontend, network); views] }
+        Self { views: vec![margin(frontend, network); views], scratch: PerThread::new() }
     }
 
     /// Takes each view's next frames, and returns the logits that they complete, as (steps, kinds).
@@ -43,8 +44,8 @@ impl Scan {
         let readings = self.views.len() * signs.len();
         let starts = (0..steps).step_by(JOB);
         let jobs = starts.flat_map(|start| (0..readings).map(move |reading| (start, reading)));
-        let scratch = || (Pass::default(), Vec::new());
-        let logits = parallel::map_with(jobs, scratch, |(pass, input), (start, reading)| {
+        let logits = parallel::map(jobs, |(start, reading)| {
+            let (pass, input) = &mut *self.scratch.own();
             let (view, sign) = (&self.views[reading / signs.len()], signs[reading % signs.len()]);
             let last = steps.min(start + JOB) - 1;
             input.clear();

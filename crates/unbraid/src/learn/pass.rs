@@ -79,8 +79,7 @@ impl Pass {
     pub(super) fn forward(&mut self, network: &Network) -> (&[f32], &[usize], &mut [f32]) {
         let frames: usize = self.lengths.iter().sum();
         assert_eq!(self.inputs.len(), frames * network.architecture().inputs, "the width must fit");
-        run(network, &self.inputs, &self.lengths, &mut self.traces, false);
-        let last = network.stages.len() - 1;
+        let last = run(network, &self.inputs, &self.lengths, &mut self.traces, false);
         let trace = &self.traces[last];
         let len = trace.rows * network.stages[last].step();
         (&trace.outputs[..len], &trace.lengths, room(&mut self.slopes[0], len))
@@ -88,9 +87,9 @@ impl Pass {
 
     pub(super) fn scan(&mut self, network: &Network, frames: &[f32]) -> &[f32] {
         let length = frames.len() / network.architecture().inputs;
-        run(network, frames, &[length], &mut self.traces, true);
-        let last = network.stages.len() - 1;
-        &self.traces[last].outputs[..self.traces[last].rows * network.stages[last].step()]
+        let last = run(network, frames, &[length], &mut self.traces, true);
+        let Trace { outputs, rows, .. } = &self.traces[last];
+        &outputs[..rows * network.stages[network.stages.len() - 1].step()]
     }
 
     /// Transposes the weights for [`backward`](Self::backward). The first layer's are not needed.
@@ -189,15 +188,32 @@ pub(super) fn spans(
     })
 }
 
-/// Fills the `traces`. A `scan` leaves out pooling, and keeps nothing for a backward pass.
-fn run(network: &Network, inputs: &[f32], lengths: &[usize], traces: &mut Vec<Trace>, scan: bool) {
+/// Fills the `traces`, and returns the place of the last. A `scan` leaves out pooling, and keeps
+/// nothing for a backward pass.
+fn run(
+    network: &Network,
+    inputs: &[f32],
+    lengths: &[usize],
+    traces: &mut Vec<Trace>,
+    scan: bool,
+) -> usize {
     traces.resize_with(network.stages.len(), Trace::default);
-    let (mut inputs, mut lengths) = (inputs, lengths);
-    for (stage, trace) in network.stages.iter().zip(traces) {
+    let mut latest: Option<usize> = None;
+    for (index, stage) in network.stages.iter().enumerate() {
         let (step, windows) = (stage.step(), stage.windows);
         if stage.pooling.is_some() && scan {
             continue;
         }
+        // A scan needs only the stage before, so two traces take turns and stay in the cache.
+        let place = if scan { latest.map_or(0, |latest| 1 - latest) } else { index };
+        let (trace, inputs, lengths) = match latest.replace(place) {
+            Some(before) => {
+                let [before, trace] =
+                    traces.get_disjoint_mut([before, place]).expect("they differ");
+                (trace, &before.outputs[..], &before.lengths[..])
+            }
+            None => (&mut traces[place], inputs, lengths),
+        };
         let count = |&frames: &usize| stage.pooling.map_or(windows.count(frames), |_| 1);
         trace.lengths.clear();
         trace.lengths.extend(lengths.iter().map(count));
@@ -243,6 +259,6 @@ fn run(network: &Network, inputs: &[f32], lengths: &[usize], traces: &mut Vec<Tr
                 layers::squash(outputs);
             }
         }
-        (inputs, lengths) = (&trace.outputs, &trace.lengths);
     }
+    latest.unwrap_or(0)
 }

@@ -14,7 +14,7 @@ use crate::{Progress, Result};
 pub use descent::Density;
 pub use problem::Problem;
 
-/// A fit starts on one sample in at most this many, when that still leaves plenty.
+/// A fit starts on one sample in this many, when that still leaves plenty.
 const THINNING: usize = 8;
 /// FastICA iterations that give a maximum-likelihood fit its start.
 const WARM_UP: usize = 10;
@@ -61,12 +61,10 @@ impl Solver<'_> {
     }
 
     fn refine(self, problem: Problem, solution: &mut Solution, random: &mut Random) -> Result<()> {
-        // A likelihood gets its start from FastICA anyway, so less thinning would not repay it.
-        let (each, least) = if self.density.is_some() { (200, THINNING) } else { (128, 3) };
+        let each = if self.density.is_some() { 200 } else { 128 };
         let plenty = (each * problem.whitening.nrows()).max(2_000);
-        let thinning = (problem.blocks.samples / plenty).min(THINNING);
-        if thinning >= least {
-            let blocks = problem.blocks.thinned(thinning, random);
+        if problem.blocks.samples >= THINNING * plenty {
+            let blocks = problem.blocks.thinned(THINNING, random);
             let whitening = multiply(
                 &inverse_root(&blocks.through(Some(problem.whitening)).covariance()),
                 problem.whitening,
