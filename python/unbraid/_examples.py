@@ -62,7 +62,10 @@ def _cells(column: Any) -> Array | list[str | None]:
     values = column.to_numpy() if hasattr(column, "iloc") else np.asarray(column)
     if values.dtype.kind in "fiuc" and not hasattr(getattr(column, "dtype", None), "categories"):
         return floats(values).astype(np.float64, copy=False)
-    texts = [None if _is_missing(value) else str(value) for value in values]
+    texts = [
+        value if type(value) is str else None if _is_missing(value) else str(value)
+        for value in values
+    ]
     if values.dtype == object and all(
         text is None or (isinstance(value, Real) and not isinstance(value, bool))
         for value, text in zip(values, texts, strict=True)

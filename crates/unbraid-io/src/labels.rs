@@ -163,7 +163,7 @@ fn from_table(table: &Table, named: bool, rate: Option<f64>) -> io::Result<Vec<A
             row + 1
         );
         let text = names.and_then(|names| match &names.values {
-            Values::Text(texts) => texts[row].clone(),
+            Values::Text(texts) => texts.cell(row).map(String::from),
             Values::Numbers(numbers) => (!numbers[row].is_nan()).then(|| numbers[row].to_string()),
         });
         Ok(Annotation {
@@ -193,9 +193,9 @@ fn seconds(column: &Column, other: &Column, rate: Option<f64>) -> io::Result<Vec
     };
     match &column.values {
         Values::Numbers(numbers) => Ok(numbers.iter().map(|number| number / per_second).collect()),
-        Values::Text(texts) => texts.iter().map(|cell| match cell.as_deref().map_or(Some(f64::NAN), text::clock_seconds) {
+        Values::Text(texts) => texts.iter().map(|cell| match cell.map_or(Some(f64::NAN), text::clock_seconds) {
             Some(seconds) => Ok(seconds),
-            None => bail!("column {} has {:?}, which is no time; give seconds from the start of the recording", column.name, cell.as_deref().unwrap_or("")),
+            None => bail!("column {} has {:?}, which is no time; give seconds from the start of the recording", column.name, cell.unwrap_or("")),
         }).collect(),
     }
 }

@@ -54,13 +54,13 @@ pub fn read(path: impl AsRef<Path>) -> Result<Recording> {
 /// Reads a table from delimited text, Parquet or `.npy`.
 ///
 /// ```
-/// use unbraid::Values;
+/// use unbraid::{Texts, Values};
 /// # let folder = tempfile::tempdir()?;
 /// # let path = folder.path().join("patients.csv");
 /// std::fs::write(&path, "weight;ward\n61,5;east\n80;NA\n")?;
 /// let table = unbraid_io::read_table(&path)?;
 /// assert_eq!(table.columns[0].values, Values::Numbers(vec![61.5, 80.0]));
-/// assert_eq!(table.columns[1].values, Values::Text(vec![Some("east".into()), None]));
+/// assert_eq!(table.columns[1].values, Values::Text(Texts::from_iter([Some("east"), None])));
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub fn read_table(path: impl AsRef<Path>) -> Result<Table> {

@@ -3,8 +3,9 @@
 use ndarray::{Ix2, Ix3};
 use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedStr;
 use unbraid::learn::{Clip, Data, Matrix};
-use unbraid::{Column, Table, Values};
+use unbraid::{Column, Table, Texts, Values};
 
 use crate::array::{Floats, with_view};
 use crate::error::Result;
@@ -58,7 +59,7 @@ fn matrix<'a>(floats: &'a Floats<Ix2>) -> Matrix<'a> {
 fn column((name, cells): (String, Bound<PyAny>)) -> PyResult<Column> {
     let values = match cells.extract::<PyReadonlyArray1<f64>>() {
         Ok(numbers) => Values::Numbers(numbers.as_array().to_vec()),
-        Err(_) => Values::Text(cells.extract()?),
+        Err(_) => Values::Text(Texts::from_iter(cells.extract::<Vec<Option<PyBackedStr>>>()?)),
     };
     Ok(Column { name, values })
 }

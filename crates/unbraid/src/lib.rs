@@ -26,4 +26,4 @@ pub use error::{Error, Result};
 pub use kernel::{Sample, with_threads};
 pub use progress::{Progress, Step};
 pub use recording::{Annotation, Channel, Recording, Role};
-pub use table::{Column, Table, Values};
+pub use table::{Column, Table, Texts, Values};

@@ -68,13 +68,13 @@ fn table(hearts: &[Heart]) -> Table {
     let (mut times, mut names, mut rates) = (Vec::new(), Vec::new(), Vec::new());
     for heart in hearts {
         times.extend(heart.times.iter().map(|time| (time * 1e4).round() / 1e4));
-        names.resize(times.len(), Some(heart.name.to_owned()));
+        names.resize(times.len(), Some(heart.name));
         rates.push(f64::NAN);
         rates.extend(report::hearts::rates(heart).map(|(_, rate)| (rate * 10.0).round() / 10.0));
     }
     let columns = [
         ("time", Values::Numbers(times)),
-        ("heart", Values::Text(names)),
+        ("heart", Values::Text(names.into_iter().collect())),
         ("per_minute", Values::Numbers(rates)),
     ];
     Table { columns: columns.map(|(name, values)| Column { name: name.into(), values }).into() }

@@ -179,7 +179,7 @@ fn table(detector: &Detector, events: &[Event]) -> Table {
             events.iter().map(|event| (value(event) * 1e4).round() / 1e4).collect(),
         ),
     };
-    let names = Values::Text(events.iter().map(|event| Some(event.event.clone())).collect());
+    let names = Values::Text(events.iter().map(|event| Some(&event.event)).collect());
     let mut columns = vec![
         numbers("time", |event| event.time),
         Column { name: "event".into(), values: names },

@@ -67,7 +67,10 @@ impl Dataset {
             let classes =
                 clips::classes(&found, model.map_or(&[], Predictor::classes), &mut notes)?;
             let files = found.into_iter().map(|file| file.path).collect();
-            (Self::of_clips(files, None, title.clone())?, Labels::new(&Values::Text(classes))?)
+            (
+                Self::of_clips(files, None, title.clone())?,
+                Labels::new(&Values::Text(classes.into()))?,
+            )
         } else {
             let (mut table, folders) = read_tables(paths)?;
             let usual = || USUAL_LABELS.into_iter().find(|name| place(&table, name).is_some());
@@ -142,9 +145,8 @@ impl Dataset {
         });
         let mut notes = Vec::new();
         if let Some((column, texts)) = listing {
-            let locate = |(text, folder): (&Option<String>, &&Path)| {
-                let (beside, as_given) =
-                    (folder.join(text.as_ref()?), PathBuf::from(text.as_ref()?));
+            let locate = |(text, folder): (Option<&str>, &&Path)| {
+                let (beside, as_given) = (folder.join(text?), PathBuf::from(text?));
                 Some(if !beside.exists() && as_given.exists() { as_given } else { beside })
             };
             let files: Vec<Option<PathBuf>> = texts.iter().zip(folders).map(locate).collect();
@@ -156,7 +158,7 @@ impl Dataset {
                 if let Some(row) = files.iter().position(Option::is_none) {
                     bail!("{title}: row {} has no path in column {column}", row + 1);
                 }
-                let names = texts.iter().flatten().cloned().collect();
+                let names = texts.iter().flatten().map(String::from).collect();
                 let mut dataset =
                     Self::of_clips(files.into_iter().flatten().collect(), Some(names), title)?;
                 dataset.files.extend_from_slice(paths);

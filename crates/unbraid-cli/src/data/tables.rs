@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use unbraid::{Table, Values};
+use unbraid::{Table, Texts, Values};
 
 /// The names of the columns, for a message.
 pub fn names(table: &Table) -> String {
@@ -54,7 +54,9 @@ pub fn read_tables(paths: &[PathBuf]) -> Result<(Table, Vec<&Path>)> {
                         Values::Numbers(numbers)
                     }
                     (values, more) => {
-                        Values::Text(as_text(values).into_iter().chain(as_text(more)).collect())
+                        let mut texts = as_text(values);
+                        texts.append(&mut as_text(more));
+                        Values::Text(texts)
                     }
                 };
         }
@@ -63,7 +65,7 @@ pub fn read_tables(paths: &[PathBuf]) -> Result<(Table, Vec<&Path>)> {
     Ok((all, folders))
 }
 
-fn as_text(values: Values) -> Vec<Option<String>> {
+fn as_text(values: Values) -> Texts {
     match values {
         Values::Text(texts) => texts,
         Values::Numbers(numbers) => {

@@ -13,7 +13,7 @@ use parquet::errors::ParquetError;
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::schema::types::ColumnDescriptor;
 use unbraid::kernel::parallel;
-use unbraid::{Channel, Column, Role, Table, Values};
+use unbraid::{Channel, Column, Role, Table, Texts, Values};
 
 use crate::blocks::block;
 use crate::error::{ensure, invalid};
@@ -87,12 +87,8 @@ fn columns(path: &Path) -> io::Result<Vec<(Column, bool)>> {
         guarded(|| column(reader, index))
     });
     let columns = columns.into_iter().collect::<io::Result<Vec<_>>>()?;
-    let rows = |column: &Column| match &column.values {
-        Values::Numbers(numbers) => numbers.len(),
-        Values::Text(texts) => texts.len(),
-    };
     ensure!(
-        columns.iter().all(|(column, _)| rows(column) == rows(&columns[0].0)),
+        columns.iter().all(|(column, _)| column.values.rows() == columns[0].0.values.rows()),
         "it is damaged: its columns differ in length"
     );
     Ok(columns)
@@ -134,16 +130,13 @@ fn column(
     } else {
         seconds(&description).map_or(1.0, f64::recip)
     };
-    let (mut numbers, mut texts, level) = (Vec::new(), Vec::new(), description.max_def_level());
+    let (mut numbers, mut texts, level) =
+        (Vec::new(), Texts::default(), description.max_def_level());
     for group in 0..reader.num_row_groups() {
         let mut number = |value: Option<f64>| numbers.push(value.unwrap_or(f64::NAN));
         let mut text = |value: Option<&str>| {
-            texts.push(
-                value
-                    .map(str::trim)
-                    .filter(|text| !super::text::is_missing(text.as_bytes()))
-                    .map(String::from),
-            )
+            texts
+                .push(value.map(str::trim).filter(|text| !super::text::is_missing(text.as_bytes())))
         };
         let mut bytes = |value: Option<&[u8]>| match value {
             // A big-endian whole number of any length.
@@ -195,7 +188,7 @@ fn column(
     if divisor != 1.0 {
         numbers.iter_mut().for_each(|number| *number /= divisor);
     }
-    let values = if texts.is_empty() { Values::Numbers(numbers) } else { Values::Text(texts) };
+    let values = if texts.rows() == 0 { Values::Numbers(numbers) } else { Values::Text(texts) };
     Ok((Column { name: description.path().string(), values }, seconds(&description).is_some()))
 }
 

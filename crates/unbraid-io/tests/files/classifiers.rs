@@ -28,7 +28,7 @@ fn a_saved_classifier_of_tables_is_unchanged() {
     let wards = ["south", "east"].map(|ward| Some(ward.to_owned()));
     let columns = vec![
         Column { name: "level".into(), values: Values::Numbers(vec![1.2, f64::NAN]) },
-        Column { name: "ward".into(), values: Values::Text(wards.to_vec()) },
+        Column { name: "ward".into(), values: Values::Text(wards.to_vec().into()) },
     ];
     let expected = [0.52444, 0.223929, 0.251631, 0.674308, 0.136473, 0.189219];
     assert_answers("table", Data::Table(&Table { columns }), &["rarer"; 2], &expected);

@@ -3,7 +3,7 @@ use unbraid::{Column, Table, Values};
 use crate::{Folder, assert_says, real_data};
 
 fn words(texts: &[&str]) -> Values {
-    Values::Text(texts.iter().map(|&text| (!text.is_empty()).then(|| text.into())).collect())
+    Values::Text(texts.iter().map(|&text| (!text.is_empty()).then_some(text)).collect())
 }
 
 fn table(columns: impl IntoIterator<Item = (&'static str, Values)>) -> Table {
@@ -34,6 +34,25 @@ fn columns_are_numbers_or_words() {
         "age   site       grade\n72.5  New York   1\nNA    NA         2\n3     None       other\n",
     ] {
         assert_eq!(read(text).unwrap(), format!("{expected:?}"), "{text}");
+    }
+}
+
+#[test]
+fn words_that_recur_or_nearly_do_stay_apart_through_a_long_table() {
+    // Words of every length share their starts, and each column has some of the others'.
+    let word = |row: usize, column: usize| match (row * row + column * row / 3) % 9_001 {
+        pick @ ..7_000 => "aé b_cdefghijklmnop".chars().take(pick % 19).collect::<String>(),
+        pick => format!("w{pick}"),
+    };
+    let cells = [0, 1, 2].map(|column| Vec::from_iter((0..40_000).map(|row| word(row, column))));
+    let mut text = "n,a,b,c\n".to_owned();
+    for row in 0..40_000 {
+        text += &format!("{row},{},\"{}\", {}\n", cells[0][row], cells[1][row], cells[2][row]);
+    }
+    let table = unbraid_io::read_table(Folder::new().file("x.csv", text)).unwrap();
+    assert_eq!(table.columns.len(), 4);
+    for (column, cells) in table.columns[1..].iter().zip(&cells) {
+        assert!(column.values == words(&Vec::from_iter(cells.iter().map(|cell| cell.trim()))));
     }
 }
 

@@ -59,8 +59,7 @@ impl Labels {
             Values::Text(texts) => {
                 let mut spellings: HashMap<&str, usize> = HashMap::new();
                 for (row, text) in texts.iter().enumerate() {
-                    *spellings.entry(text.as_deref().ok_or_else(|| missing(row))?).or_default() +=
-                        1;
+                    *spellings.entry(text.ok_or_else(|| missing(row))?).or_default() += 1;
                 }
                 let mut commonest: Vec<(&str, usize)> =
                     spellings.iter().map(|(&text, &count)| (text, count)).collect();
@@ -78,7 +77,7 @@ impl Labels {
                 }
                 Ok(Self {
                     names,
-                    indices: texts.iter().flatten().map(|text| spellings[text.as_str()]).collect(),
+                    indices: texts.iter().flatten().map(|text| spellings[text]).collect(),
                 })
             }
         }
@@ -133,7 +132,7 @@ impl Labels {
         let classes = self.indices.iter();
         match self.names.iter().map(number).collect::<Option<Vec<f64>>>() {
             Some(numbers) => Values::Numbers(classes.map(|&class| numbers[class]).collect()),
-            None => Values::Text(classes.map(|&class| Some(self.names[class].clone())).collect()),
+            None => Values::Text(classes.map(|&class| Some(&self.names[class])).collect()),
         }
     }
 

@@ -475,6 +475,7 @@ fn variation_is_given_up_where_it_hides_the_classes() {
 #[test]
 fn an_accent_typed_either_way_is_one_class() {
     let texts = ["caf\u{e9}", "cafe\u{301}", "tea", "caf\u{e9}"].map(|text| Some(text.to_owned()));
-    let labels = unbraid::learn::Labels::new(&unbraid::Values::Text(texts.to_vec())).unwrap();
+    let labels =
+        unbraid::learn::Labels::new(&unbraid::Values::Text(texts.to_vec().into())).unwrap();
     assert_eq!(labels.names(), ["caf\u{e9}", "tea"]);
 }

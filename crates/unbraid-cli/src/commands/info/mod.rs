@@ -54,7 +54,7 @@ impl Info {
             && self.input.len() == 1
             && let Ok(annotations) = unbraid_io::read_labels(first, None)
         {
-            let counts = tally(annotations.iter().map(|annotation| &annotation.text));
+            let counts = tally(annotations.iter().map(|annotation| annotation.text.as_str()));
             let text = format!("Annotations with no signals: {}", listed(&counts));
             return console.result(text, &json!({ "kind": "annotations", "annotations": counts }));
         }

@@ -63,7 +63,7 @@ impl RecordingSummary {
             rate: head.rate,
             seconds: head.rate.map(|rate| samples as f64 / rate),
             channels: channels.collect(),
-            annotations: tally(head.annotations.iter().map(|annotation| &annotation.text)),
+            annotations: tally(head.annotations.iter().map(|annotation| annotation.text.as_str())),
             notes: reader.notes().to_vec(),
         })
     }

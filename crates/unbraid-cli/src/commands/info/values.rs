@@ -40,10 +40,10 @@ impl Extent {
     }
 }
 
-pub fn tally<'a>(names: impl Iterator<Item = &'a String>) -> BTreeMap<String, usize> {
-    let mut counts = BTreeMap::<&String, usize>::new();
+pub fn tally<'a>(names: impl Iterator<Item = &'a str>) -> BTreeMap<String, usize> {
+    let mut counts = BTreeMap::<&str, usize>::new();
     names.for_each(|name| *counts.entry(name).or_default() += 1);
-    counts.into_iter().map(|(name, count)| (name.clone(), count)).collect()
+    counts.into_iter().map(|(name, count)| (name.to_owned(), count)).collect()
 }
 
 /// The commonest names with their counts.

@@ -48,18 +48,23 @@ pub fn bare(cell: &[u8]) -> &[u8] {
 
 /// The text in a cell. An apostrophe that only keeps it from being a formula is dropped.
 pub fn text(cell: &[u8]) -> String {
-    unquoted(&String::from_utf8_lossy(cell))
+    unquoted(&String::from_utf8_lossy(cell)).into_owned()
 }
 
 /// [`text`] for a cell that is known to be UTF-8.
-pub fn unquoted(cell: &str) -> String {
-    let inner = cell.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
-    let mut text = Cow::Borrowed(inner.map_or(cell, str::trim_ascii));
-    if cell.starts_with('"') && text.contains('"') {
-        text = Cow::Owned(text.replace("\"\"", "\""));
+pub fn unquoted(cell: &str) -> Cow<'_, str> {
+    fn unguarded(text: &str) -> &str {
+        text.strip_prefix('\'')
+            .filter(|rest| rest.starts_with(FORMULA_STARTS))
+            .unwrap_or(text)
+            .trim()
     }
-    let guarded = text.strip_prefix('\'').filter(|rest| rest.starts_with(FORMULA_STARTS));
-    guarded.unwrap_or(&text).trim().into()
+    let inner = cell.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
+    let text = inner.map_or(cell, str::trim_ascii);
+    if cell.starts_with('"') && text.contains('"') {
+        return unguarded(&text.replace("\"\"", "\"")).to_owned().into();
+    }
+    unguarded(text).into()
 }
 
 impl Dialect {

@@ -18,6 +18,7 @@ mod rows;
 mod sample;
 mod stamp;
 mod table;
+mod words;
 mod write;
 
 pub use dialect::{Dialect, is_missing};

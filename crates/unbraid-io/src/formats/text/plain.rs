@@ -1,4 +1,4 @@
-//! Cells that hold just a number, perhaps in quotes, as nearly all do.
+//! Cells that hold just a number or a word, as nearly all do.
 
 use super::dialect::{Delimiter, Dialect};
 use super::digits::{LONGEST, Window, long_number, short_number};
@@ -50,6 +50,18 @@ impl<'a> PlainCells<'a> {
             (taken, self.long) = (taken + more, self.long || more > 0);
         }
         (taken, ended)
+    }
+
+    /// Moves over the cell `at` and returns it, if it is short and has no quotes or blanks around it.
+    #[inline(always)]
+    pub fn word(&self, at: &mut usize) -> Option<&'a [u8]> {
+        let (text, length) = self.cell(*at)?;
+        let word = &text[..length];
+        let is_bare = *word.first()? > b'"' && *word.last()? > b' ';
+        (is_bare && matches!(self.dialect.delimiter, Delimiter::Byte(_))).then(|| {
+            *at += length;
+            word
+        })
     }
 
     #[inline(never)]

@@ -31,6 +31,16 @@ impl Cell<'_> {
     pub fn line(&self) -> usize {
         self.rows.line_at(self.row_start)
     }
+
+    /// Its bytes followed by a one and zeros, unless it is too long for that or too near the end.
+    #[inline]
+    pub fn packed(&self) -> Option<[u64; 2]> {
+        let start = self.text.as_ptr().addr() - self.rows.text.as_ptr().addr();
+        let bytes = u128::from_le_bytes(*self.rows.text[start..].first_chunk()?);
+        let mark = (self.text.len() < 16).then(|| 1 << (8 * self.text.len()))?;
+        let packed = bytes & (mark - 1) | mark;
+        Some([packed as u64, (packed >> 64) as u64])
+    }
 }
 
 #[derive(Default)]
@@ -83,7 +93,7 @@ impl<'a> Rows<'a> {
                 } else if ended {
                     return self.fail(row_start, invalid("is cut short"), parsed);
                 }
-                let cell = dialect.cell(text, &mut at);
+                let cell = plain.word(&mut at).unwrap_or_else(|| dialect.cell(text, &mut at));
                 if column == 0 && may_be_skipped(cell) {
                     let end = row_start + dialect.split(&text[row_start..], &mut cells);
                     if layout.skips(&cells) {

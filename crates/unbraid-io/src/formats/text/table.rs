@@ -4,14 +4,15 @@ use std::collections::{BTreeMap, HashSet};
 use std::io;
 use std::path::Path;
 
-use unbraid::{Column, Table, Values};
+use unbraid::{Column, Table, Texts, Values};
 
 use super::body::Body;
-use super::dialect::{self, bare, is_missing};
+use super::dialect;
 use super::layout::{Kind, Layout};
 use super::lines::Lines;
 use super::rows::Cell;
-use crate::error::{bail, ensure};
+use super::words::Words;
+use crate::error::ensure;
 use crate::source::Notes;
 
 /// A column with more different numbers than this holds measurements, not names of categories.
@@ -20,8 +21,7 @@ const MOST_CATEGORIES: usize = 20;
 /// What some rows hold besides numbers.
 #[derive(Default)]
 struct Found {
-    /// The cells of the columns of text, row after row.
-    words: Vec<Option<String>>,
+    words: Words,
     strays: BTreeMap<usize, Strays>,
 }
 
@@ -84,11 +84,10 @@ fn read(
     numeric: &[bool],
 ) -> io::Result<(Vec<Values>, BTreeMap<usize, Strays>)> {
     let arrays = numeric.iter().filter(|&&numeric| numeric).count();
-    let (mut texts, mut strays) = (vec![Vec::new(); numeric.len() - arrays], BTreeMap::new());
+    let (mut texts, mut strays) = (vec![Texts::default(); numeric.len()], BTreeMap::new());
     let other = |found: &mut Found, cell: Cell| {
         if !numeric[cell.column] {
-            found.words.push(word(cell.text)?);
-            return Ok(None);
+            return found.words.push(&cell).map(|()| None);
         }
         Ok(layout.dialect.number(cell.text).or_else(|| {
             let first = || Strays { first: dialect::text(cell.text), line: cell.line(), count: 0 };
@@ -96,37 +95,21 @@ fn read(
             Some(f64::NAN)
         }))
     };
-    let bytes = lines.left().unwrap_or(0);
     let mut body = Body::new(lines, layout, arrays, 1)?;
-    body.read(layout, numeric, usize::MAX, other, |parsed, found, length| {
+    body.read(layout, numeric, usize::MAX, other, |parsed, found, _| {
         if let Some((_, error)) = parsed.cut_short {
             return Err(error);
         }
-        let width = texts.len();
-        for (column, texts) in texts.iter_mut().enumerate() {
-            if texts.is_empty() {
-                // A guess that is too large for the memory does no harm.
-                let _ = texts.try_reserve(parsed.rows.saturating_mul(bytes / length + 2));
-            }
-            texts.extend(found.words.chunks_exact_mut(width).map(|row| row[column].take()));
-        }
-        found.words.clear();
+        found.words.hand_over(&mut texts);
         for (column, more) in std::mem::take(&mut found.strays) {
             strays.entry(column).or_insert(Strays { count: 0, ..more }).count += more.count;
         }
         Ok(())
     })?;
-    let (mut numbers, mut texts) = (body.take_arrays().into_iter(), texts.into_iter());
-    let columns = numeric.iter().flat_map(|numeric| match numeric {
+    let mut numbers = body.take_arrays().into_iter();
+    let columns = numeric.iter().zip(texts).flat_map(|(numeric, texts)| match numeric {
         true => numbers.next().map(Values::Numbers),
-        false => texts.next().map(Values::Text),
+        false => Some(Values::Text(texts)),
     });
     Ok((columns.collect(), strays))
-}
-
-fn word(cell: &[u8]) -> io::Result<Option<String>> {
-    let Ok(text) = str::from_utf8(cell) else {
-        bail!("is not UTF-8 text; save the file as UTF-8 (in a spreadsheet, \"CSV UTF-8\")")
-    };
-    Ok((!is_missing(bare(cell))).then(|| dialect::unquoted(text)))
 }

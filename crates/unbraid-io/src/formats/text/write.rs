@@ -92,10 +92,7 @@ pub fn write_table(
 ) -> io::Result<()> {
     let rows = table.rows();
     for column in &table.columns {
-        let length = match &column.values {
-            Values::Numbers(numbers) => numbers.len(),
-            Values::Text(texts) => texts.len(),
-        };
+        let length = column.values.rows();
         ensure!(length == rows, "column {} has {length} rows, not {rows}", column.name);
     }
     if with_header {
@@ -111,7 +108,7 @@ pub fn write_table(
         for row in first..rows.min(first + step) {
             for run in &runs {
                 if let Values::Text(texts) = &run[0].values {
-                    spell_text(texts[row].as_deref().unwrap_or("NA"), out);
+                    spell_text(texts.cell(row).unwrap_or("NA"), out);
                     out.push(delimiter);
                 } else {
                     spell_numbers(

@@ -72,12 +72,7 @@ fn sources<'a>(data: &'a Data) -> Result<(Vec<Source<'a>>, Option<Vec<&'a str>>)
         Data::Table(table) => {
             let mut sources = Vec::new();
             for column in &table.columns {
-                let (source, rows) = match &column.values {
-                    Values::Numbers(numbers) => {
-                        (Source::F64(ArrayView1::from(numbers)), numbers.len())
-                    }
-                    Values::Text(texts) => (Source::Text(texts), texts.len()),
-                };
+                let rows = column.values.rows();
                 ensure!(
                     rows == table.rows(),
                     Input,
@@ -85,7 +80,10 @@ fn sources<'a>(data: &'a Data) -> Result<(Vec<Source<'a>>, Option<Vec<&'a str>>)
                     column.name,
                     table.rows()
                 );
-                sources.push(source);
+                sources.push(match &column.values {
+                    Values::Numbers(numbers) => Source::F64(ArrayView1::from(numbers)),
+                    Values::Text(texts) => Source::Text(texts),
+                });
             }
             (sources, Some(table.columns.iter().map(|column| column.name.as_str()).collect()))
         }

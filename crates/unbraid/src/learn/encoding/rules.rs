@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use ndarray::ArrayView1;
 use serde::{Deserialize, Serialize};
 
+use crate::Texts;
 use crate::learn::Recipe;
 use crate::learn::labels::key;
 
@@ -24,7 +25,7 @@ const SHORT_RAMP: f64 = 0.5;
 pub(super) enum Source<'a> {
     F32(ArrayView1<'a, f32>),
     F64(ArrayView1<'a, f64>),
-    Text(&'a [Option<String>]),
+    Text(&'a Texts),
 }
 
 /// A cell as it is written: its text, or the bits of its number.
@@ -38,7 +39,7 @@ impl<'a> Source<'a> {
     /// What stands in a cell. Cells spelled alike are of one category, which is dearer to find.
     pub fn spelling(&self, row: usize) -> Spelling<'a> {
         match self {
-            Self::Text(texts) => Spelling::Text(texts[row].as_deref()),
+            Self::Text(texts) => Spelling::Text(texts.cell(row)),
             _ => Spelling::Number(self.number(row).map(f64::to_bits)),
         }
     }
@@ -50,7 +51,7 @@ impl<'a> Source<'a> {
             Self::F32(values) => Some(values[row].into()),
             Self::F64(values) => Some(values[row]),
             Self::Text(texts) => {
-                texts[row].as_ref().map_or(Some(f64::NAN), |text| text.trim().parse().ok())
+                texts.cell(row).map_or(Some(f64::NAN), |text| text.trim().parse().ok())
             }
         }
     }
@@ -58,7 +59,7 @@ impl<'a> Source<'a> {
     /// A cell's category, which is empty if it is missing.
     pub fn category(&self, row: usize) -> String {
         match self {
-            Self::Text(texts) => texts[row].as_deref().map_or_else(String::new, key),
+            Self::Text(texts) => texts.cell(row).map_or_else(String::new, key),
             _ => self
                 .number(row)
                 .filter(|number| !number.is_nan())

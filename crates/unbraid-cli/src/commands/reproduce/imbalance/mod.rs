@@ -124,8 +124,7 @@ impl Imbalance {
             let letters: Option<Vec<usize>> = syllables::NAMES.into_iter().map(place).collect();
             letters.unwrap_or_else(|| (0..labels.names().len().min(6) / 3 * 3).collect())
         } else {
-            let named =
-                Labels::new(&Values::Text(self.classes.iter().cloned().map(Some).collect()))?;
+            let named = Labels::new(&Values::Text(self.classes.iter().map(Some).collect()))?;
             ensure!(named.names().len() == self.classes.len(), "--classes names a class twice");
             let find = |name: &String| {
                 place(name).with_context(|| {

@@ -37,7 +37,7 @@ impl Part {
                     Values::Numbers(rows.iter().map(|&row| numbers[row]).collect())
                 }
                 Values::Text(texts) => {
-                    Values::Text(rows.iter().map(|&row| texts[row].clone()).collect())
+                    Values::Text(rows.iter().map(|&row| texts.cell(row)).collect())
                 }
             };
             Column { name: column.name.clone(), values }
