@@ -52,13 +52,18 @@ impl<'a> PlainCells<'a> {
         (taken, ended)
     }
 
-    /// Moves over the cell `at` and returns it, if it is short and has no quotes or blanks around it.
+    /// Moves over the cell `at` and returns it, if it is short, with no blanks around it and no
+    /// quotes within.
     #[inline(always)]
     pub fn word(&self, at: &mut usize) -> Option<&'a [u8]> {
-        let (text, length) = self.cell(*at)?;
+        let (text, mut length) = self.cell(*at)?;
+        if text[0] == b'"' {
+            length = 2 + text[1..].iter().position(|&byte| byte == b'"')?;
+            self.cell(*at + length).filter(|&(_, more)| more == 0)?;
+        }
         let word = &text[..length];
-        let is_bare = *word.first()? > b'"' && *word.last()? > b' ';
-        (is_bare && matches!(self.dialect.delimiter, Delimiter::Byte(_))).then(|| {
+        let is_trim = *word.first()? > b' ' && *word.last()? > b' ';
+        (is_trim && matches!(self.dialect.delimiter, Delimiter::Byte(_))).then(|| {
             *at += length;
             word
         })

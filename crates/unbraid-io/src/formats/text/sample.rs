@@ -2,10 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use unbraid::kernel::parallel;
+
 use super::dialect::{Delimiter, Dialect, bare};
 
 /// Rows that the layout is learned from.
 const SAMPLE_ROWS: usize = 400;
+/// With this much text, other threads will be needed anyway.
+const SHARED_BYTES: usize = 1 << 17;
 
 /// In order of precedence: one that comes earlier is less likely to be there by chance.
 const DELIMITERS: [Delimiter; 6] = [
@@ -62,9 +66,16 @@ impl<'a> Sample<'a> {
         };
         // The last resort divides nothing, for a file of one column.
         let candidates = DELIMITERS.into_iter().filter(occurs).chain([Delimiter::Byte(0)]);
-        let samples = candidates.map(|delimiter| Self::of(text, Dialect::new(delimiter)));
-        let merits = samples.map(|sample| (sample.merit(), sample));
-        let best = merits.reduce(|best, next| if next.0 > best.0 { next } else { best });
+        let tried = |delimiter: Delimiter| {
+            let sample = Self::of(text, Dialect::new(delimiter));
+            (sample.merit(), sample)
+        };
+        let merits = match text.len() < SHARED_BYTES {
+            true => candidates.map(tried).collect(),
+            false => parallel::map(candidates, tried),
+        };
+        let best =
+            merits.into_iter().reduce(|best, next| if next.0 > best.0 { next } else { best });
         best.expect("there is a last resort").1
     }
 

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use ndarray::{Array2, ArrayView1};
 use serde::{Deserialize, Serialize};
 
-use super::rules::{Rule, Source, Study, names_an_identifier};
+use super::rules::{Rule, Source, Spelling, Study, names_an_identifier};
 use super::{Encoding, Learned, Purpose};
 use crate::error::ensure;
 use crate::kernel::aligned::LINE;
@@ -26,6 +26,11 @@ const PIECES: usize = 8;
 const ALL_PIECES: usize = 128;
 /// Cells in a parallel job.
 const JOB: usize = 1 << 15;
+/// Rows that are read column by column, so few that they stay in the nearest cache meanwhile.
+const TILE: usize = 32;
+
+/// The category of each column's spellings so far.
+type Known<'a> = HashMap<(usize, Spelling<'a>), f32>;
 
 /// How the columns of a table become inputs.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -211,10 +216,13 @@ impl Columns {
         let done = parallel::map(
             rows.chunks(job).zip(cells.chunks_mut(job * columns)),
             |(rows, cells)| {
-                for (place, &(column, source)) in used.iter().enumerate() {
-                    let out = cells.chunks_exact_mut(columns).map(|cells| &mut cells[place]);
-                    read(&self.rules[column], source, rows.iter().copied().zip(out))
-                        .map_err(|row| self.refusal(column, source, row))?;
+                let mut known = Known::new();
+                for (rows, cells) in rows.chunks(TILE).zip(cells.chunks_mut(TILE * columns)) {
+                    for (place, &(column, source)) in used.iter().enumerate() {
+                        let out = cells.chunks_exact_mut(columns).map(|cells| &mut cells[place]);
+                        self.read(column, source, rows.iter().copied().zip(out), &mut known)
+                            .map_err(|row| self.refusal(column, source, row))?;
+                    }
                 }
                 Ok(())
             },
@@ -226,11 +234,43 @@ impl Columns {
         Ok(Rows { cells, columns, ramps: Ramps::new(lanes, shapes) })
     }
 
+    /// Writes the cell of each row as it is kept: a scaled number or the number of a category, and NaN
+    /// if there is neither. Fails with the first row that holds no finite number where it should.
+    #[inline]
+    fn read<'a, 's>(
+        &self,
+        column: usize,
+        source: Source<'s>,
+        cells: impl Iterator<Item = (usize, &'a mut f32)>,
+        known: &mut Known<'s>,
+    ) -> std::result::Result<(), usize> {
+        match self.rules[column] {
+            Rule::Number { centre, spread, stray, .. } => {
+                for (row, cell) in cells {
+                    let value = source.number(row).or(stray.then_some(f64::NAN));
+                    let value = value.filter(|value| !value.is_infinite()).ok_or(row)?;
+                    *cell = ((value - centre) / spread).clamp(-1e30, 1e30) as f32;
+                }
+            }
+            Rule::Category(ref categories) => {
+                for (row, cell) in cells {
+                    *cell = *known.entry((column, source.spelling(row))).or_insert_with(|| {
+                        let place = categories.binary_search(&source.category(row));
+                        place.map_or(f32::NAN, |place| place as f32)
+                    });
+                }
+            }
+            Rule::Ignore => {}
+        }
+        Ok(())
+    }
+
     pub(super) fn must_repeat(&self, data: &Data) -> bool {
         let (rows, mut combinations) = (data.examples(), 1_usize);
         self.find(data).unwrap_or_default().into_iter().all(|(column, source)| {
             let mut cells = vec![0.0; rows];
-            let readable = read(&self.rules[column], source, cells.iter_mut().enumerate()).is_ok();
+            let readable =
+                self.read(column, source, cells.iter_mut().enumerate(), &mut Known::new()).is_ok();
             let values = cells.into_iter().map(f32::to_bits).collect::<HashSet<_>>().len();
             combinations = combinations.saturating_mul(values);
             readable && values <= FEW_VALUES && combinations < rows
@@ -265,33 +305,4 @@ impl Columns {
         );
         Ok(inputs)
     }
-}
-
-/// Writes the cell of each row as it is kept: a scaled number or the number of a category, and NaN
-/// if there is neither. Fails with the first row that holds no finite number where it should.
-fn read<'a>(
-    rule: &Rule,
-    source: Source,
-    cells: impl Iterator<Item = (usize, &'a mut f32)>,
-) -> std::result::Result<(), usize> {
-    match *rule {
-        Rule::Number { centre, spread, stray, .. } => {
-            for (row, cell) in cells {
-                let value = source.number(row).or(stray.then_some(f64::NAN));
-                let value = value.filter(|value| !value.is_infinite()).ok_or(row)?;
-                *cell = ((value - centre) / spread).clamp(-1e30, 1e30) as f32;
-            }
-        }
-        Rule::Category(ref categories) => {
-            let mut known = HashMap::new();
-            for (row, cell) in cells {
-                *cell = *known.entry(source.spelling(row)).or_insert_with(|| {
-                    let place = categories.binary_search(&source.category(row));
-                    place.map_or(f32::NAN, |place| place as f32)
-                });
-            }
-        }
-        Rule::Ignore => {}
-    }
-    Ok(())
 }
