@@ -5,14 +5,14 @@ use rand::seq::SliceRandom;
 
 use super::calibration::{Calibration, Witnesses};
 use super::encoding::{Encoding, Learned, Purpose};
-use super::ensemble::Member;
+use super::ensemble::{self, Member};
 use super::labels::listed;
 use super::plan::Plan;
 use super::{Balance, Check, Data, Labels, Predictor, Recipe};
 use crate::choice::choice;
 use crate::error::ensure;
 use crate::random::seeded;
-use crate::{Progress, Result};
+use crate::{Progress, Result, Step};
 
 const MOST_CLASSES: usize = 1_000;
 
@@ -77,6 +77,14 @@ pub struct Fit {
     pub notes: Vec<String>,
 }
 
+/// A fit, its held-out loss, and what that must fall to if the unrelated columns are to go.
+struct Attempt {
+    fit: Fit,
+    loss: f64,
+    to_beat: f64,
+    unrelated: Vec<usize>,
+}
+
 impl Classifier {
     /// Learns the labels from the data.
     pub fn fit(&self, data: &Data, labels: &Labels, progress: Progress) -> Result<Fit> {
@@ -90,6 +98,7 @@ impl Classifier {
         data: &Data,
         labels: &Labels,
         rows: &[usize],
+        without: &[usize],
     ) -> Result<(Learned, Kind, Vec<Vec<usize>>)> {
         let flat = matches!(data, Data::Matrix(_) | Data::Table(_));
         let network = self.network.unwrap_or(if flat { Kind::Mlp } else { Kind::Tdnn });
@@ -104,7 +113,7 @@ impl Classifier {
             .for_each(|(place, &row)| classes[labels.indices()[row]].push(place));
         let learned = Encoding::learn(
             data,
-            Purpose { rows, classes: &classes, network, recipe: self.recipe },
+            Purpose { rows, classes: &classes, network, recipe: self.recipe, without },
         )?;
         Ok((learned, network, classes))
     }
@@ -117,14 +126,36 @@ impl Classifier {
         progress: Progress,
     ) -> Result<Fit> {
         ensure!(self.max_epochs != Some(0), Parameter, "training needs at least one epoch");
-        let (Learned { encoding, examples, varied, mut notes }, kind, mut classes) =
-            self.encode(data, labels, rows)?;
+        let whole = self.attempt(data, labels, rows, &[], progress)?;
+        if whole.unrelated.is_empty() || whole.to_beat <= 0.0 {
+            return Ok(whole.fit);
+        }
+        // Columns that say nothing alone may still do so together, so the held-out loss decides.
+        let restate = |step| Step { stage: "training on fewer columns", ..step };
+        let narrow = progress.part(restate, |progress| {
+            self.attempt(data, labels, rows, &whole.unrelated, progress)
+        })?;
+        Ok(if narrow.loss < whole.to_beat { narrow.fit } else { whole.fit })
+    }
+
+    fn attempt(
+        &self,
+        data: &Data,
+        labels: &Labels,
+        rows: &[usize],
+        without: &[usize],
+        progress: Progress,
+    ) -> Result<Attempt> {
+        let (Learned { encoding, examples, varied, unrelated, mut notes }, kind, mut classes) =
+            self.encode(data, labels, rows, without)?;
         let sizes: Vec<usize> = classes.iter().map(Vec::len).collect();
         let plan = Plan::new(self, kind, varied, &*examples, &sizes);
         let mut random = seeded(self.seed, 2);
         classes.iter_mut().for_each(|class| class.shuffle(&mut random));
 
         let members = plan.train(&*examples, &classes, progress)?;
+        let loss = ensemble::loss(&members);
+        let to_beat = loss_to_beat(loss, &sizes);
 
         let paper = self.recipe == Recipe::Paper;
         let (calibration, thresholds) = self.calibrate(&members, &sizes);
@@ -143,7 +174,12 @@ impl Classifier {
         let classes = labels.names().to_vec();
         let model =
             Predictor { classes, encoding, networks, sigmoids: paper, calibration, thresholds };
-        Ok(Fit { model, epochs, converged, history, notes })
+        Ok(Attempt {
+            fit: Fit { model, epochs, converged, history, notes },
+            loss,
+            to_beat,
+            unrelated,
+        })
     }
 
     /// The calibration, and the thresholds for the decision.
@@ -168,6 +204,13 @@ impl Classifier {
 
         (start.refined(&witnesses), thresholds)
     }
+}
+
+/// The held-out examples help to choose the columns, and so flatter the choice, the more the
+/// smaller the classes are.
+fn loss_to_beat(loss: f64, sizes: &[usize]) -> f64 {
+    let scarcity: f64 = sizes.iter().map(|&size| 1.0 / size.max(1) as f64).sum();
+    0.9 * loss - (scarcity / sizes.len() as f64).sqrt()
 }
 
 pub(super) fn check_labels(data: &Data, labels: &Labels) -> Result<()> {

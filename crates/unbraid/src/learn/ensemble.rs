@@ -107,7 +107,7 @@ impl Plan {
 }
 
 /// The mean of the networks' best held-out losses.
-fn loss(members: &[Member]) -> f64 {
+pub(super) fn loss(members: &[Member]) -> f64 {
     let best = |member: &Member| {
         member.trained.history.iter().filter_map(|check| check.held_out).reduce(f64::min)
     };

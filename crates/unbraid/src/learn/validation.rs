@@ -111,7 +111,7 @@ impl Classifier {
         }
         // Copies are found among the network's inputs, where identifiers no longer tell them apart.
         // Nothing else of this encoding is used.
-        let (learned, ..) = self.encode(data, labels, &Vec::from_iter(0..count))?;
+        let (learned, ..) = self.encode(data, labels, &Vec::from_iter(0..count), &[])?;
         if learned.encoding.must_repeat(data) {
             notes.push("the columns allow fewer combinations than there are rows, so equal rows were not taken for copies".into());
         } else {

@@ -54,6 +54,33 @@ fn refusal<T>(result: unbraid::Result<T>) -> String {
     result.err().expect("this should be refused").to_string()
 }
 
+/// The balanced accuracy on new rows of noise whose class `rule` gives, and the fit's notes.
+fn learn_rule(rows: usize, columns: usize, rule: fn(&[f64]) -> bool) -> (f64, String) {
+    let [train, test] = [1, 2].map(|seed| noise(rows, columns, seed));
+    let classes = |all: &Array2<f64>| {
+        labels(all.outer_iter().map(|row| rule(row.as_slice().unwrap()).into()))
+    };
+    let fit = fit(&train.view().into(), &classes(&train));
+    (balanced(&fit, &test.view().into(), &classes(&test)), fit.notes.concat())
+}
+
+#[test]
+fn a_few_columns_are_found_among_many_unrelated() {
+    let (score, notes) = learn_rule(2_000, 150, |x| x[1].hypot(x[3]) > 2.2);
+    assert!(score > 0.93, "{score}");
+    assert!(notes.contains("unrelated to the classes: 1, 3, 5, 6"), "{notes}");
+}
+
+#[test]
+fn columns_that_matter_only_together_are_kept() {
+    let pair: fn(&[f64]) -> bool = |x| 0.3 * x[0] + x[1] * x[2] > 0.0;
+    let all: fn(&[f64]) -> bool = |x| x.iter().sum::<f64>() > 8.0;
+    for (rows, columns, rule) in [(6_000, 12, pair), (600, 60, all)] {
+        let (score, notes) = learn_rule(rows, columns, rule);
+        assert!(score > 0.8 && notes.is_empty(), "{score} {notes}");
+    }
+}
+
 #[test]
 fn with_three_percent_positives_decisions_are_balanced_and_probabilities_true() {
     let (train, labels) = blobs(&[5_820, 180], 2.0, 1);

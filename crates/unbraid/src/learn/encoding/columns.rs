@@ -6,17 +6,18 @@ use ndarray::{Array2, ArrayView1};
 use serde::{Deserialize, Serialize};
 
 use super::rules::{Rule, Source, Spelling, Study, names_an_identifier};
-use super::{Encoding, Learned, Purpose};
+use super::{Encoding, Learned, Purpose, screening};
 use crate::error::ensure;
 use crate::kernel::aligned::LINE;
 use crate::kernel::parallel;
 use crate::kernel::ramps::{Ramps, jitter};
 use crate::learn::labels::{key, listed};
-use crate::learn::{Data, Examples, Matrix};
+use crate::learn::{Data, Examples, Matrix, Recipe};
 use crate::{Error, Result, Values};
 
-/// About how many rows the quantiles come from.
+/// About how many rows the quantiles come from, and how many are searched for links to the class.
 const SAMPLE: f64 = 2_000.0;
+const SCREENED: f64 = 10_000.0;
 /// A column with more values than this is a measurement, which does not recur by chance.
 const FEW_VALUES: usize = 30;
 /// In training, each input is moved at random by up to this much.
@@ -96,23 +97,23 @@ fn sources<'a>(data: &'a Data) -> Result<(Vec<Source<'a>>, Option<Vec<&'a str>>)
     })
 }
 
-/// Rows spread through each class, in numbers that go as the root of its size.
-fn sample(rows: &[usize], classes: &[Vec<usize>]) -> Vec<usize> {
+/// About `size` places with their classes, spread through each in numbers that go as the root of its size.
+fn sample(classes: &[Vec<usize>], size: f64) -> Vec<(usize, usize)> {
     let root = |class: &Vec<usize>| (class.len() as f64).sqrt();
     let total: f64 = classes.iter().map(root).sum();
-    let spread = |class| {
-        let wanted = Vec::len(class).min((SAMPLE * root(class) / total).ceil() as usize);
-        (0..wanted).map(move |k| rows[class[k * class.len() / wanted]])
+    let spread = |(class, label)| {
+        let wanted = Vec::len(class).min((size * root(class) / total).ceil() as usize);
+        (0..wanted).map(move |k| (class[k * class.len() / wanted], label))
     };
-    classes.iter().flat_map(spread).collect()
+    classes.iter().zip(0..).flat_map(spread).collect()
 }
 
 impl Columns {
     pub(super) fn learn(data: &Data, purpose: Purpose) -> Result<Learned> {
         let (sources, names) = sources(data)?;
-        let Purpose { rows, classes, recipe, .. } = purpose;
-        let sample = sample(rows, classes);
-        let pieces = (ALL_PIECES / sources.len().max(1)).clamp(1, PIECES);
+        let Purpose { rows, classes, recipe, without, .. } = purpose;
+        let sample = Vec::from_iter(sample(classes, SAMPLE).iter().map(|&(place, _)| rows[place]));
+        let pieces = (ALL_PIECES / (sources.len() - without.len()).max(1)).clamp(1, PIECES);
         let study = Study { rows, sample: &sample, pieces, recipe };
         let jobs = parallel::map(sources.chunks(JOB.div_ceil(4 * sample.len())), |sources| {
             sources.iter().map(|&source| study.column(source)).collect::<Vec<_>>()
@@ -131,6 +132,8 @@ impl Columns {
         for (column, (mut rule, ramps, serial)) in studied.into_iter().enumerate() {
             if named(column) || (serial && !alone) {
                 identifiers.push(columns.name(column));
+                rule = Rule::Ignore;
+            } else if without.binary_search(&column).is_ok() {
                 rule = Rule::Ignore;
             } else {
                 all_ramps.extend(ramps);
@@ -151,13 +154,44 @@ impl Columns {
 
         let notes = [
             ("left out as identifiers", identifiers),
+            (
+                "left out as unrelated to the classes",
+                without.iter().map(|&column| columns.name(column)).collect(),
+            ),
             ("read as numbers, with any other text counted as missing", strays),
         ];
         let notes = notes.iter().filter(|(_, names)| !names.is_empty());
         let notes =
             notes.map(|(what, names)| format!("columns {what}: {}", listed(names))).collect();
         let examples = Box::new(columns.encode(data, rows)?);
-        Ok(Learned { encoding: Encoding::Columns(columns), examples, varied: false, notes })
+        let screened = recipe == Recipe::Auto && without.is_empty();
+        let unrelated = if screened { columns.unrelated(&examples, classes) } else { vec![] };
+        Ok(Learned {
+            encoding: Encoding::Columns(columns),
+            examples,
+            varied: false,
+            unrelated,
+            notes,
+        })
+    }
+
+    /// The columns in use that show no link to the class, if they are many.
+    fn unrelated(&self, rows: &Rows, classes: &[Vec<usize>]) -> Vec<usize> {
+        if rows.columns <= screening::FEWEST {
+            return vec![];
+        }
+        let (used, sample) = (Vec::from_iter(self.used()), sample(classes, SCREENED));
+        let chances = parallel::map(used.iter().enumerate(), |(place, &column)| {
+            let cell =
+                |&(row, class): &(usize, usize)| (rows.cells[row * rows.columns + place], class);
+            let categories = matches!(self.rules[column], Rule::Category(_));
+            screening::chance(sample.iter().map(cell).collect(), classes.len(), categories)
+        });
+        screening::unrelated(&chances).into_iter().map(|place| used[place]).collect()
+    }
+
+    fn used(&self) -> impl Iterator<Item = usize> {
+        (0..self.rules.len()).filter(|&column| self.rules[column] != Rule::Ignore)
     }
 
     fn name(&self, column: usize) -> String {
@@ -167,7 +201,7 @@ impl Columns {
     /// The source of each column that is used: by name if both sides have names, or else by place.
     fn find<'a>(&self, data: &'a Data) -> Result<Vec<(usize, Source<'a>)>> {
         let (sources, given) = sources(data)?;
-        let used = (0..self.rules.len()).filter(|&column| self.rules[column] != Rule::Ignore);
+        let used = self.used();
         let (Some(names), Some(given)) = (&self.names, given) else {
             let (found, wanted) = (sources.len(), self.rules.len());
             ensure!(

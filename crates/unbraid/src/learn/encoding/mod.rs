@@ -2,6 +2,7 @@
 
 mod columns;
 mod rules;
+mod screening;
 mod sequences;
 mod sounds;
 mod variation;
@@ -29,6 +30,8 @@ pub(super) struct Learned {
     pub examples: Box<dyn Examples>,
     /// Whether the examples vary at random in training.
     pub varied: bool,
+    /// Columns that a model might be better without.
+    pub unrelated: Vec<usize>,
     pub notes: Vec<String>,
 }
 
@@ -41,6 +44,8 @@ pub(super) struct Purpose<'a> {
     pub classes: &'a [Vec<usize>],
     pub network: Kind,
     pub recipe: Recipe,
+    /// Columns to leave out, in order.
+    pub without: &'a [usize],
 }
 
 impl Encoding {

@@ -75,7 +75,13 @@ impl Scaling {
         } else {
             Box::new(frames)
         };
-        Ok(Learned { encoding: Encoding::Sequences(scaling), examples, varied, notes: vec![] })
+        Ok(Learned {
+            encoding: Encoding::Sequences(scaling),
+            examples,
+            varied,
+            unrelated: vec![],
+            notes: vec![],
+        })
     }
 
     /// Z-scores; or for the paper's recipe one scale for all bands, from 0 to 1.

@@ -76,7 +76,13 @@ impl Hearing {
         let examples = ear.examples(scaling.encode(&views, &all)?);
         let (encoding, varied) =
             (Encoding::Clips(Self { ear, scaling }), purpose.recipe == Recipe::Auto);
-        Ok(Learned { encoding, examples, varied, notes: note.into_iter().collect() })
+        Ok(Learned {
+            encoding,
+            examples,
+            varied,
+            unrelated: vec![],
+            notes: note.into_iter().collect(),
+        })
     }
 
     pub(super) fn encode(&self, clips: &[Clip], rows: &[usize]) -> Result<Box<dyn Examples>> {
