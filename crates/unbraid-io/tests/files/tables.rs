@@ -46,8 +46,8 @@ fn words_that_recur_or_nearly_do_stay_apart_through_a_long_table() {
     };
     let cells = [0, 1, 2].map(|column| Vec::from_iter((0..40_000).map(|row| word(row, column))));
     let mut text = "n,a,b,c\n".to_owned();
-    for row in 0..40_000 {
-        text += &format!("{row},{},\"{}\", {}\n", cells[0][row], cells[1][row], cells[2][row]);
+    for (row, first) in cells[0].iter().enumerate() {
+        text += &format!("{row},{first},\"{}\", {}\n", cells[1][row], cells[2][row]);
     }
     let table = unbraid_io::read_table(Folder::new().file("x.csv", text)).unwrap();
     assert_eq!(table.columns.len(), 4);
