@@ -269,6 +269,16 @@ fn drift_is_looked_past_but_a_slow_source_is_kept() {
             "noise {noise}"
         );
     }
+    // Without the slow source, its direction would hold only the sensors' noise.
+    let at_rate = || Ica { rate: Some(128.0), ..Ica::default() };
+    let noisy = &slow.channels + drawn(&[GAUSSIAN], (30_000, 6), 9) * 0.04;
+    let unmixing = fit_with(at_rate(), &noisy);
+    assert!(unmixing.diagnostics.high_pass.is_none(), "{}", amari(&slow, &unmixing.matrix));
+    // Here it holds the sources, however white they are.
+    let mut mixture = mixed(&[LAPLACE], (30_000, 6), 7);
+    mixture.channels.column_mut(2).scaled_add(0.3, &drift.column(0));
+    let unmixing = fit_with(at_rate(), &mixture.channels);
+    assert!(says(&unmixing, "high-passed") && amari(&mixture, &unmixing.matrix) < 0.01);
 }
 
 #[test]

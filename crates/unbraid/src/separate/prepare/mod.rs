@@ -1,6 +1,7 @@
 //! From raw samples to whitened ones that a solver can trust: without missing samples, silence,
 //! drift, bursts or empty directions.
 
+mod guard;
 mod selection;
 mod silence;
 mod survey;
@@ -15,7 +16,7 @@ use super::blocks::Blocks;
 use super::unmixing::{LeftOut, Reason};
 use crate::error::ensure;
 use crate::kernel::Sample;
-use crate::kernel::linalg::{eigen, inverse, multiply};
+use crate::kernel::linalg::{inverse, multiply};
 use crate::{Error, Result};
 use selection::{Selection, gaps, missing_spans};
 pub use silence::HELD;
@@ -101,8 +102,10 @@ impl Prepared {
         // Keeps a change to the selection only if it removed no source. One working copy exists at a time.
         let revise = |before: Attempt, selection: Selection| -> Result<(Attempt, bool)> {
             drop(before.blocks);
+            let filtering = selection.high_pass != before.selection.high_pass;
             let after = complete(selection)?;
-            if !lost_a_source(&before.whitening, &after.whitening) {
+            if !guard::lost_a_source(&before.whitening, &after.whitening, &after.blocks, filtering)
+            {
                 return Ok((after, true));
             }
             drop(after);
@@ -157,17 +160,6 @@ impl Prepared {
             multiply(&self.whitening.inverse, &inverse(w)) * column(&unscale),
         )
     }
-}
-
-/// Whether what was removed as drift or a burst was a source of the mixture: it left a direction
-/// empty, or nearly so while some other direction was hardly touched.
-fn lost_a_source(before: &Whitening, after: &Whitening) -> bool {
-    if after.rank() != before.rank() {
-        return after.rank() < before.rank();
-    }
-    let kept = multiply(&before.matrix, &after.inverse);
-    let most_kept = eigen(&multiply(&kept, &kept.t())).0.first().copied().unwrap_or(0.0);
-    most_kept > 0.9 && after.matrix.pow2().sum() > 100.0 * before.matrix.pow2().sum()
 }
 
 /// The spans that were left out before, and these, in order.
