@@ -27,6 +27,28 @@ def test_chunks_pickles_and_files_do_not_change_a_stream(mixture, tmp_path, band
     assert online.n_samples_seen_ == len(X)
 
 
+@pytest.mark.parametrize("rate", [128, 1000])
+def test_drift_is_passed_over_from_the_start_or_from_a_batch_fit(mixture, rate):
+    random, mixing = np.random.default_rng(1), mixture[1]
+    sources = random.laplace(size=(90 * rate, 4))
+    slopes = np.cumsum(random.standard_normal(sources.shape), axis=0) / np.sqrt(rate)
+    drift = np.cumsum(slopes, axis=0) / rate
+    X = sources @ mixing.T + drift + 500
+    X[50 * rate, 1] = np.nan
+
+    whole, online = OnlineICA(rate=rate), OnlineICA(rate=rate)
+    expected, outputs = whole.process(X), []
+    for chunk in np.split(X, [7, 10 * rate + 1, 40 * rate + 3]):
+        outputs.append(online.process(chunk))
+        online = pickle.loads(pickle.dumps(online))
+    assert_array_equal(np.vstack(outputs), expected)
+
+    with pytest.warns(unbraid.DataWarning, match="drift"):
+        carried = OnlineICA.from_ica(ICA(rate=rate).fit(X[: 30 * rate])).partial_fit(X[30 * rate :])
+    for stream in (whole, carried):
+        assert metrics.amari_index(stream.components_ @ mixing) < 0.04
+
+
 def test_transform_uses_the_present_matrix_and_learns_nothing(mixture):
     X = mixture[2]
     online = OnlineICA().fit(X)

@@ -18,6 +18,7 @@ from suites._mixtures import (
     eeg,
     mixed,
     paper_sources,
+    read_eeg,
     saved_matrix,
 )
 
@@ -174,6 +175,11 @@ def blinks(bench: Bench) -> None:
             found.append(np.abs(np.corrcoef(blink, outputs.T)[0, 1:]).max())
         value = f"{found[0]:.3f} at 30 s, {found[1]:.3f} at the end"
         figure("Correlation with the offline blink source", name, value)
+        assert (unfiltered := read_eeg(bench, name)) is not None
+        raw = unfiltered.get_data().T * 1e6
+        outputs = x @ bench.unbraid.OnlineICA(rate=rate).fit(raw).components_.T
+        value = f"{np.abs(np.corrcoef(blink, outputs.T)[0, 1:]).max():.3f} at the end"
+        figure("Correlation with the offline blink source", f"{name}, unfiltered", value)
 
 
 def endurance(bench: Bench) -> None:

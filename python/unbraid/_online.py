@@ -30,7 +30,8 @@ class OnlineICA(Separator):
     band : (low, high), optional
         A causal filter in hertz that comes first. Either edge may be None.
     rate : float, optional
-        Samples per second, which `band` needs, for data that does not say.
+        Samples per second, for data that does not say. `band` needs it, and it tells what counts
+        as drift.
     n_jobs : int, optional
         The most threads for `transform`; learning is sequential.
     verbose : bool or callable

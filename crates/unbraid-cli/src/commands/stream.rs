@@ -37,7 +37,7 @@ pub struct Live {
     /// Filter to this band in Hz first, causally; either side may be empty
     #[arg(long, value_name = "LO:HI")]
     band: Option<Band>,
-    /// Frames per second, which --band needs
+    /// Frames per second, which --band needs, and which tell what counts as drift
     #[arg(long, value_name = "HZ")]
     rate: Option<f64>,
     /// Multiply the output by this [default: 1, or 0.0625 for sources in s16le]

@@ -9,6 +9,7 @@ use std::ops::Range;
 use ndarray::{Array1, Array2, ArrayView2, Axis, s};
 use serde::{Deserialize, Serialize};
 
+use super::drift::{Drift, Lesson};
 use super::track::Track;
 use super::watch::Verdict;
 use crate::kernel::frames::widen;
@@ -44,6 +45,7 @@ pub struct Adaptive {
     last: Array1<f64>,
     held: u32,
     missing: Array1<u32>,
+    drift: Option<Drift>,
 }
 
 fn hop_length(channels: usize) -> usize {
@@ -65,14 +67,21 @@ impl Adaptive {
             last: Array1::zeros(channels),
             held: 0,
             missing: Array1::zeros(channels),
+            drift: None,
         }
     }
 
     pub fn starting_from(unmixing: &Unmixing) -> Self {
+        let drift = |cutoff| Drift::known(cutoff, unmixing.mean.view());
         Self {
             current: Some(Track::starting_from(unmixing)),
+            drift: unmixing.diagnostics.high_pass.map(drift),
             ..Self::new(unmixing.channels(), unmixing.components(), 0)
         }
+    }
+
+    pub fn look_for_drift(&mut self, rate: f64) {
+        self.drift = Drift::at_rate(self.drift.take(), self.channels(), rate);
     }
 
     pub fn process<T: Sample>(&mut self, chunk: ArrayView2<T>) -> Array2<T> {
@@ -153,11 +162,36 @@ impl Adaptive {
         }
         self.admit(rows.clone(), complete);
         if self.gathered - rows.start == room {
-            let hop = std::mem::take(&mut self.hop);
-            self.learn(hop.slice_axis(Axis(0), (..self.gathered).into()));
-            (self.hop, self.gathered) = (hop, 0);
-            self.current.iter_mut().chain(&mut self.former).for_each(|track| track.view.clear());
+            self.end_hop();
         }
+    }
+
+    fn end_hop(&mut self) {
+        let hop = std::mem::take(&mut self.hop);
+        let frames = hop.slice_axis(Axis(0), (..self.gathered).into());
+        match self.drift.as_mut().map_or(Lesson::Raw, |drift| drift.take(frames, hop.nrows())) {
+            Lesson::Raw => self.learn(frames),
+            Lesson::NoDrift => {
+                self.drift = None;
+                self.learn(frames);
+            }
+            Lesson::Restart(frames) => {
+                let fresh = Track::fit(frames, self.outputs, self.current.as_ref(), self.seed);
+                (self.current, self.former) = (fresh.or(self.current.take()), None);
+                self.clear_suspects();
+            }
+            Lesson::Steady(Some(frames)) => {
+                self.clear_views();
+                self.learn(frames.view());
+            }
+            Lesson::Steady(None) => {}
+        }
+        (self.hop, self.gathered) = (hop, 0);
+        self.clear_views();
+    }
+
+    fn clear_views(&mut self) {
+        self.current.iter_mut().chain(&mut self.former).for_each(|track| track.view.clear());
     }
 
     /// Makes dead channels flat, so that they no longer spoil every frame.
@@ -303,6 +337,7 @@ impl Adaptive {
             && self.hop.is_standard_layout()
             && self.gathered < self.hop.nrows()
             && self.former_streak <= RECOGNISED
+            && self.drift.as_ref().is_none_or(|drift| drift.is_sound(channels))
             && (PATIENCE[0]..=PATIENCE[1]).contains(&self.patience)
             && (self.suspects.ncols(), self.missing.len()) == (channels, channels)
             && self

@@ -1,6 +1,7 @@
 //! Separation of a stream, sample by sample as it arrives.
 
 mod adaptive;
+mod drift;
 mod paper;
 mod steady;
 mod track;
@@ -148,6 +149,14 @@ impl Online {
         Self {
             learner: Learner::Adaptive(Box::new(Adaptive::starting_from(unmixing))),
             samples_seen: 0,
+        }
+    }
+
+    /// Gives the samples per second, which tell [`Rule::Auto`] what counts as drift. If the first
+    /// 24 s have any, it is passed over in learning. This has no effect once samples have been seen.
+    pub fn set_sampling_rate(&mut self, rate: f64) {
+        if let (Learner::Adaptive(adaptive), 0) = (&mut self.learner, self.samples_seen) {
+            adaptive.look_for_drift(rate);
         }
     }
 
