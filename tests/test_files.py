@@ -134,6 +134,18 @@ def test_parquet_columns_of_every_kind(tmp_path, command, compression):
     ]
 
 
+@pytest.mark.parametrize("share", [0, 1e-4, 0.5, 0.999])
+def test_parquet_keeps_missing_values_in_their_rows(tmp_path, command, share):
+    numbers = np.random.default_rng(0).random(20_000)
+    gaps = numbers < share
+    words = np.char.add("w", (np.arange(len(numbers)) % 97).astype(str))
+    table = pa.table({"x": pa.array(numbers, mask=gaps), "word": pa.array(words, mask=gaps[::-1])})
+    pq.write_table(table, tmp_path / "x.parquet", 9_000)
+    command("convert", tmp_path / "x.parquet", "-o", tmp_path / "x.csv")
+    ours = pd.read_csv(tmp_path / "x.csv")
+    pd.testing.assert_frame_equal(ours.fillna(np.nan), table.to_pandas().fillna(np.nan))
+
+
 def test_what_pandas_saves_is_a_recording(tmp_path):
     data = recording().data
     moments = pd.date_range(datetime.datetime(2024, 3, 5, 23, 59, 58), periods=1000, freq="4ms")

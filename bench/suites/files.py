@@ -151,12 +151,16 @@ def tables(bench: Bench, rows: int) -> None:
         if bench.wants(work := f"Read a table{kind}"):
             frame.write_csv(path := bench.scratch / "table.csv", **options)
             table(bench, work, path, f"{frame.width:,} × {frame.height:,}")
+    if bench.wants(work := "Read a table, Parquet"):
+        plain.to_pandas().to_parquet(path := bench.scratch / "table.parquet")
+        table(bench, work, path, f"{plain.width:,} × {plain.height:,}")
 
 
 def table(bench: Bench, work: str, path: Path, given: str) -> None:
     ours = bench.rust("files/read_table", path=path).map(lambda results: results["shape"])
-    for name, read in (("pandas", pd.read_csv), ("polars", pl.read_csv)):
-        peer = bench.peer(name, partial(read, path)).map(lambda frame: frame.shape)
+    for library in (pd, pl):
+        read = getattr(library, f"read_{path.suffix[1:]}")
+        peer = bench.peer(library.__name__, partial(read, path)).map(lambda frame: frame.shape)
         bench.row(work, given, [ours], [peer], lambda shape: f"{shape[0]:,} rows")
 
 

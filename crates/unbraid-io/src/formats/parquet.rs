@@ -130,59 +130,47 @@ fn column(
     } else {
         seconds(&description).map_or(1.0, f64::recip)
     };
-    let (mut numbers, mut texts, level) =
-        (Vec::new(), Texts::default(), description.max_def_level());
+    let (mut numbers, mut texts) = (Vec::new(), Texts::default());
+    // Room costs nothing until it is filled, so the footer may claim any number of rows.
+    let _ = numbers.try_reserve_exact(reader.metadata().file_metadata().num_rows() as usize);
+    let from_bytes = |bytes: &[u8]| match decimal {
+        // A big-endian whole number of any length.
+        true => {
+            let sign = -i128::from(bytes.first() > Some(&127));
+            bytes.iter().fold(sign, |sum, &byte| sum << 8 | i128::from(byte)) as f64
+        }
+        false => bytes.try_into().map_or(f64::NAN, |bytes| half::f16::from_le_bytes(bytes).into()),
+    };
     for group in 0..reader.num_row_groups() {
-        let mut number = |value: Option<f64>| numbers.push(value.unwrap_or(f64::NAN));
-        let mut text = |value: Option<&str>| {
-            texts
-                .push(value.map(str::trim).filter(|text| !super::text::is_missing(text.as_bytes())))
-        };
-        let mut bytes = |value: Option<&[u8]>| match value {
-            // A big-endian whole number of any length.
-            _ if decimal => number(value.map(|bytes| {
-                bytes.iter().fold(-i128::from(bytes.first() > Some(&127)), |sum, &byte| {
-                    sum << 8 | i128::from(byte)
-                }) as f64
-            })),
-            _ if half => number(
-                value
-                    .and_then(|bytes| bytes.try_into().ok())
-                    .map(|bytes| half::f16::from_le_bytes(bytes).into()),
-            ),
-            _ => text(value.map(String::from_utf8_lossy).as_deref()),
-        };
+        use ColumnReader::*;
+        let (numbers, texts, level) = (&mut numbers, &mut texts, description.max_def_level());
         match reader.get_row_group(group)?.get_column_reader(index)? {
-            ColumnReader::ByteArrayColumnReader(reader) => {
-                visit(reader, level, |value| bytes(value.map(|value| value.data())))
+            ByteArrayColumnReader(cells) if decimal => {
+                add_numbers(cells, level, numbers, |cell| from_bytes(cell.data()))
             }
-            ColumnReader::FixedLenByteArrayColumnReader(reader) => {
-                visit(reader, level, |value| bytes(value.map(|value| value.data())))
+            FixedLenByteArrayColumnReader(cells) if decimal || half => {
+                add_numbers(cells, level, numbers, |cell| from_bytes(cell.data()))
             }
-            ColumnReader::BoolColumnReader(reader) => visit(reader, level, |value| {
-                text(value.map(|&value| if value { "True" } else { "False" }))
-            }),
-            ColumnReader::Int32ColumnReader(reader) => {
-                visit(reader, level, |value| {
-                    number(value.map(
-                        |&value| if unsigned { f64::from(value as u32) } else { value.into() },
-                    ))
-                })
+            ByteArrayColumnReader(cells) => add_texts(cells, level, texts, |cell| cell.data()),
+            FixedLenByteArrayColumnReader(cells) => {
+                add_texts(cells, level, texts, |cell| cell.data())
             }
-            ColumnReader::Int64ColumnReader(reader) => visit(reader, level, |value| {
-                number(
-                    value.map(|&value| if unsigned { value as u64 as f64 } else { value as f64 }),
-                )
-            }),
-            ColumnReader::Int96ColumnReader(reader) => {
-                visit(reader, level, |value| number(value.map(|value| value.to_micros() as f64)))
+            BoolColumnReader(cells) => {
+                add_texts(cells, level, texts, |&cell| if cell { b"True" } else { b"False" })
             }
-            ColumnReader::FloatColumnReader(reader) => {
-                visit(reader, level, |value| number(value.map(|&value| value.into())))
+            Int32ColumnReader(cells) if unsigned => {
+                add_numbers(cells, level, numbers, |&cell| (cell as u32).into())
             }
-            ColumnReader::DoubleColumnReader(reader) => {
-                visit(reader, level, |value| number(value.copied()))
+            Int64ColumnReader(cells) if unsigned => {
+                add_numbers(cells, level, numbers, |&cell| cell as u64 as f64)
             }
+            Int32ColumnReader(cells) => add_numbers(cells, level, numbers, |&cell| cell.into()),
+            Int64ColumnReader(cells) => add_numbers(cells, level, numbers, |&cell| cell as f64),
+            Int96ColumnReader(cells) => {
+                add_numbers(cells, level, numbers, |cell| cell.to_micros() as f64)
+            }
+            FloatColumnReader(cells) => add_numbers(cells, level, numbers, |&cell| cell.into()),
+            DoubleColumnReader(cells) => add_numbers(cells, level, numbers, |&cell| cell),
         }?;
     }
     if divisor != 1.0 {
@@ -192,24 +180,52 @@ fn column(
     Ok((Column { name: description.path().string(), values }, seconds(&description).is_some()))
 }
 
-/// Calls `each` with every row's value. A row has one where its definition level is `present`.
-fn visit<T: DataType>(
+fn add_numbers<T: DataType>(
+    reader: ColumnReaderImpl<T>,
+    present: i16,
+    numbers: &mut Vec<f64>,
+    number: impl Fn(&T::T) -> f64,
+) -> Result<(), ParquetError> {
+    in_runs(reader, present, |values, missing| {
+        numbers.extend(values.iter().map(&number));
+        numbers.resize(numbers.len() + missing, f64::NAN);
+    })
+}
+
+fn add_texts<T: DataType>(
+    reader: ColumnReaderImpl<T>,
+    present: i16,
+    texts: &mut Texts,
+    bytes: impl Fn(&T::T) -> &[u8],
+) -> Result<(), ParquetError> {
+    in_runs(reader, present, |values, missing| {
+        for text in values.iter().map(|value| String::from_utf8_lossy(bytes(value))) {
+            texts.push(Some(text.trim()).filter(|text| !super::text::is_missing(text.as_bytes())));
+        }
+        (0..missing).for_each(|_| texts.push(None));
+    })
+}
+
+/// Calls `each` with a run of values and the number of rows without one that follow it. A row has
+/// a value where its definition level is `present`.
+fn in_runs<T: DataType>(
     mut reader: ColumnReaderImpl<T>,
     present: i16,
-    mut each: impl FnMut(Option<&T::T>),
+    mut each: impl FnMut(&[T::T], usize),
 ) -> Result<(), ParquetError> {
     let (mut levels, mut values) = (Vec::new(), Vec::new());
     while let (rows @ 1.., ..) =
         reader.read_records(BATCH_ROWS, Some(&mut levels), None, &mut values)?
     {
-        let mut found = values.iter();
-        (0..rows).for_each(|row| {
-            each(if levels.get(row).is_none_or(|&level| level == present) {
-                found.next()
-            } else {
-                None
-            })
-        });
+        if values.len() == rows {
+            each(&values, 0);
+        } else {
+            let mut rest = &values[..];
+            for run in levels.chunk_by(|&a, &b| a == present || b != present) {
+                let count = run.iter().filter(|&&level| level == present).count();
+                each(rest.split_off(..count).unwrap_or_default(), run.len() - count);
+            }
+        }
         levels.clear();
         values.clear();
     }
