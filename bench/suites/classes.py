@@ -91,6 +91,9 @@ def digits(bench: Bench, folder: Path) -> None:
         return timing
 
     row("takes 0-4 held out", split(takes >= 5, takes < 5))
+    (x, y), unseen = ((list(clips.path[part]), labels[part]) for part in (takes >= 5, takes < 5))
+    python = bench.python(lambda: bench.unbraid.Classifier().fit(x, y))
+    row("takes 0-4 held out", python.map(lambda model: model.score(*unseen)))
     row(
         "and two takes of digits 5-9", split((takes >= 5) & ((labels < 5) | (takes < 7)), takes < 5)
     )

@@ -33,6 +33,8 @@ NETWORKS: dict[str, tuple[int, int, Layers, int, int, int]] = {
 BATCHES = 8
 # Rows, columns and classes.
 TABLES = [(300, 3, 2), (5_000, 47, 19), (100_000, 19, 3)]
+# Examples, frames, bands and classes.
+SEQUENCES = [(300, 30, 3, 2), (5_000, 80, 19, 5)]
 
 
 def torch_steps(x: Any, y: Any, hidden: Any, batch: int, steps: int, threads: int) -> Any:
@@ -175,6 +177,54 @@ def time_table(bench: Bench, rows: int, columns: int, classes: int) -> None:
         bench.row("A default fit, five folds", given, [folds], [peer], "{:.3f}".format)
 
 
+def torch_fit(x: Any, y: Any, test: Any) -> Any:
+    import torch
+    from torch import nn
+
+    inputs, unseen = (torch.from_numpy(each).float().transpose(1, 2) for each in (x, test))
+    labels = torch.from_numpy(y)
+
+    def work() -> Any:
+        torch.manual_seed(0)
+        layers = [nn.Conv1d(x.shape[2], 64, 5), nn.ReLU(), nn.Conv1d(64, 64, 3, dilation=2)]
+        pooling = [nn.ReLU(), nn.AdaptiveMaxPool1d(1), nn.Flatten()]
+        network = nn.Sequential(*layers, *pooling, nn.Linear(64, int(y.max()) + 1))
+        optimiser = torch.optim.AdamW(network.parameters(), 0.005, fused=True)
+        shares = 1 / torch.bincount(labels)[labels]
+        # Twenty epochs of balanced batches.
+        for batch in torch.multinomial(shares, 20 * len(y), replacement=True).split(32):
+            optimiser.zero_grad()
+            nn.functional.cross_entropy(network(inputs[batch]), labels[batch]).backward()
+            optimiser.step()
+        with torch.no_grad():
+            return network(unseen).argmax(1).numpy()
+
+    return work
+
+
+def time_sequences(bench: Bench, count: int, frames: int, bands: int, classes: int) -> None:
+    """Noise in which each class's own pattern lies at a random time."""
+    random, shares = np.random.default_rng(2), 1 / np.arange(1, classes + 1) ** 2
+    patterns = random.standard_normal((classes, 7, bands)) * 8 / np.sqrt(7 * bands)
+    labels = random.choice(classes, 2 * count, p=shares / shares.sum())
+    sequences = random.standard_normal((2 * count, frames, bands))
+    for sequence, label in zip(sequences, labels, strict=True):
+        sequence[random.integers(frames - 7) :][:7] += patterns[label]
+    x, test, y, truth = sequences[:count], sequences[count:], labels[:count], labels[count:]
+    python = bench.python(lambda: bench.unbraid.Classifier().fit(x, y))
+    ours = [
+        bench.rust("learning/fit", x=x, y=y, test=test).map(lambda results: results["labels"]),
+        python.map(lambda fitted: fitted.predict(test)),
+    ]
+    bench.row(
+        "A default fit of sequences",
+        f"{count:,} × {frames} × {bands}, {classes} classes",
+        ours,
+        [bench.torch(torch_fit, x=x, y=y, test=test)],
+        lambda said: f"balanced accuracy {balanced_accuracy_score(truth, said):.3f}",
+    )
+
+
 def run(bench: Bench) -> None:
     warnings.simplefilter("ignore", ConvergenceWarning)
     if bench.wants("A training step"):
@@ -183,3 +233,6 @@ def run(bench: Bench) -> None:
     if bench.wants("A default fit") or bench.wants("Predict"):
         for shape in TABLES[: 1 if bench.quick else None]:
             time_table(bench, *shape)
+    if bench.wants("A default fit of sequences"):
+        for sizes in SEQUENCES[: 1 if bench.quick else None]:
+            time_sequences(bench, *sizes)

@@ -199,6 +199,7 @@ def run(bench: Bench) -> None:
     short = replace(paper, name="8 × 100,000", x=paper.x[:100_000])
     if bench.wants("Speed"):
         speed(bench, "kurtosis", paper, 10_000)
+        speed(bench, "kurtosis", short, 16)
         speed(bench, "auto", paper, 1_000)
         speed(bench, "auto", short, 16)
         for channels in (3, 19, 47, 64):

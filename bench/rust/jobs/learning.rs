@@ -1,9 +1,9 @@
 //! Training steps, whole fits and prediction.
 
 use anyhow::{Result, bail};
-use ndarray::{Array1, Array2, Array3, Axis};
+use ndarray::{Array1, Array3, ArrayD, Axis, Ix2, Ix3};
 use unbraid::learn::{
-    Activation, Architecture, Balance, Classifier, Examples, Labels, Layer, Network, Pooling,
+    Activation, Architecture, Balance, Classifier, Data, Examples, Labels, Layer, Network, Pooling,
     Training,
 };
 use unbraid::{Progress, with_threads};
@@ -36,23 +36,29 @@ pub fn run(name: &str, job: &mut Job) -> Result<()> {
     if name == "steps" {
         return steps(job, &labels);
     }
-    let (train, test): (Array2<f64>, Array2<f64>) = (job.array("x")?, job.array("test")?);
+    let (train, test) = (job.array("x")?, job.array("test")?);
+    let (train, test) = (examples(&train)?, examples(&test)?);
     let threads = job.get("threads")?;
-    let fit = || {
-        with_threads(threads, || {
-            Classifier::default().fit(&train.view().into(), &labels, Progress::SILENT)
-        })
-    };
+    let fit =
+        || with_threads(threads, || Classifier::default().fit(&train, &labels, Progress::SILENT));
     let prediction = match name {
-        "fit" => job.time(fit)?.model.predict(&test.view().into())?,
+        "fit" => job.time(fit)?.model.predict(&test)?,
         "predict" => {
             let model = fit()?.model;
-            job.time(|| model.predict(&test.view().into()))?
+            job.time(|| model.predict(&test))?
         }
         _ => bail!("no job is named {name}"),
     };
     job.report("labels", prediction.labels);
     Ok(())
+}
+
+/// Rows of a table, or sequences.
+fn examples(array: &ArrayD<f64>) -> Result<Data<'_>> {
+    Ok(match array.view().into_dimensionality::<Ix2>() {
+        Ok(rows) => rows.into(),
+        Err(_) => array.view().into_dimensionality::<Ix3>()?.into(),
+    })
 }
 
 /// Whole steps, from drawing the batch to updating the weights.
