@@ -74,6 +74,15 @@ def test_the_time_delay_network_takes_stacks_ragged_lists_and_clips():
         assert_array_equal(model.predict(X[40:]), y[40:])
 
 
+def test_a_pattern_is_found_at_any_time_by_default():
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(300, 60, 3)), np.arange(300) % 4 == 0
+    for frames in X[::4]:
+        frames[random.integers(56) :][:4, 1] += [4, -4, 4, -4]
+    assert Classifier().fit(X[:200], y[:200]).score(X[200:], y[200:]) > 0.97
+    assert Classifier("mlp").fit(X[:200], y[:200]).score(X[200:], y[200:]) < 0.9
+
+
 def test_clips_may_be_paths_or_one_recording(tmp_path):
     y, paths = np.arange(12) % 2, [tmp_path / f"{n}.wav" for n in range(12)]
     for n, path in enumerate(paths):

@@ -21,13 +21,14 @@ class Classifier(ClassifierMixin, Estimator):
     """Small neural networks that learn rare classes, with no tuning.
 
     Tables need no preparation: arrays and data frames may hold missing values, text categories and
-    any scale, and the columns of a data frame are matched by name.
+    any scale, and the columns of a data frame are matched by name. Examples may also be an array of
+    (examples, frames, bands), a list of (frames, bands) arrays of any lengths, or a list of sound
+    clips, as `Recording` or paths.
 
     Parameters
     ----------
-    network : {"mlp", "tdnn"}
-        "tdnn" is a time-delay network. It takes an array of (examples, frames, bands), a list of
-        (frames, bands) arrays of any lengths, or a list of sound clips, as `Recording` or paths.
+    network : {"mlp", "tdnn"}, optional
+        By default an MLP for tables, and a time-delay network for sequences and clips.
     balance : {"auto", "bisector", "repeat", "none"}
         How classes of unequal size are treated. "bisector" takes steps that lower every class's
         error at once, and "repeat" reuses rare examples until the classes are equal.
@@ -58,7 +59,7 @@ class Classifier(ClassifierMixin, Estimator):
 
     def __init__(
         self,
-        network: Literal["mlp", "tdnn"] = "mlp",
+        network: Literal["mlp", "tdnn"] | None = None,
         balance: Literal["auto", "bisector", "repeat", "none"] = "auto",
         recipe: Literal["auto", "paper"] = "auto",
         random_state: Seed = 0,
@@ -130,8 +131,7 @@ class Classifier(ClassifierMixin, Estimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
-        tags.input_tags.three_d_array = self.network == "tdnn"
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.three_d_array = True
         return tags
 
 

@@ -29,7 +29,9 @@ impl Predictor {
         labels: PyReadonlyArray1<usize>,
     ) -> Result<(Self, usize, bool, Vec<String>)> {
         let classifier = Classifier {
-            network: Some(settings.choice("network")?),
+            network: (settings.get::<Option<String>>("network", "a string or None")?)
+                .map(|_| settings.choice("network"))
+                .transpose()?,
             balance: settings.choice("balance")?,
             recipe: settings.choice("recipe")?,
             hidden: settings.get("hidden", "a sequence of layer sizes or None")?,
