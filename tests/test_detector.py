@@ -66,3 +66,23 @@ def test_bad_input_is_named(detector):
         detector.detect(recording(0).data)
     with pytest.raises(unbraid.ParameterError, match="threshold"):
         detector.detect(recording(0), threshold=2)
+
+
+def test_bursts_are_told_apart_by_their_frequency_alone():
+    def bursts(seed):
+        random = np.random.default_rng(seed)
+        data, spindles = random.normal(size=(128 * 300, 1)), []
+        for n, onset in enumerate(np.arange(2, 296, 3) + random.uniform(0, 1, 98)):
+            hertz = random.uniform(12, 14) if n % 4 == 0 else random.uniform(8.5, 10.5)
+            time = np.arange(random.integers(90, 190)) / 128
+            wave = 5 * np.hanning(len(time)) * np.sin(2 * np.pi * hertz * time)
+            data[int(128 * onset) :, 0][: len(time)] += wave
+            spindles += [(onset, time[-1], "spindle")] * (n % 4 == 0)
+        return Recording(data, 128.0, ["C3"], annotations=spindles)
+
+    assert Detector("spindle", steps=1000).fit([bursts(0), bursts(1)]).score([bursts(2)]) > 0.85
+
+
+def test_slow_hearts_teach_a_detector_for_a_quick_one(data):
+    slow, quick = [data / "mitdb/116.hea", data / "mitdb/119.hea"], data / "mitdb/233.hea"
+    assert Detector("V").fit(slow).score([quick]) > 0.8

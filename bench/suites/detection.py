@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -126,6 +127,18 @@ def keyword(bench: Bench, clips: Path) -> None:
             )
 
 
+def from_two(bench: Bench, records: list[Path]) -> None:
+    """Few subjects show few rhythms and shapes."""
+    scores, model = [], bench.scratch / "model"
+    for pair in combinations(records, 2):
+        timing = bench.command("train", *pair, "--event", "V", "-o", model)
+        others = [record for record in records if record not in pair]
+        scores.append(bench.command("evaluate", *others, "--model", model, "--tolerance", 0.15))
+    pooled = [score.value["f1"] for score in scores]
+    shown = replace(timing, value=f"F1 median {np.median(pooled):.3f}, worst {min(pooled):.3f}")
+    bench.row("Ectopic beats, ±150 ms", "each 2 records, tested on the rest", [shown], (), str)
+
+
 def run(bench: Bench) -> None:
     if folder := bench.data("mitdb"):
         records = sorted(folder.glob("*.hea"))
@@ -136,6 +149,7 @@ def run(bench: Bench) -> None:
             bench.row(
                 "Ectopic beats, ±150 ms", "6 MIT-BIH records, each left out", [timing], (), f1
             )
+            from_two(bench, records)
         if bench.wants("Detector speed"):
             speed(bench, records)
     if bench.wants("Foetal beats") and (folder := bench.data("fecg")):

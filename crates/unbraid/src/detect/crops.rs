@@ -64,7 +64,13 @@ impl<'a> Crops<'a> {
 
     fn place(&self, example: usize, variation: Option<u64>) -> (Place, Random) {
         let mut random = seeded(variation.unwrap_or(0), 0);
-        let most: f64 = if self.detector.frontend.mel.is_some() { 0.3 } else { 0.2 };
+        let most: f64 = match self.detector.frontend.mel {
+            Some(_) => 0.3,
+            // A new subject's rhythm may be far quicker or slower. Most crops keep near their own
+            // pace, so that kinds which differ only in frequency can still be told apart.
+            None if random.random_bool(0.33) => 0.7,
+            None => 0.2,
+        };
         let stretch = random.random_range(-most..most).exp();
         let before = random.random_range(0.1..0.9) * self.steps as f64 * stretch;
         (Place { first: self.anchors[example].1 - before, stretch }, random)
