@@ -124,7 +124,8 @@ class Bench:
         return Timing("command", *min(runs), stdout or json.loads(output.read_text()))
 
     def python(self, work: Callable[[], Any]) -> Timing:
-        """Time a call into our Python package."""
+        """Time a call into our Python package, which is imported beforehand, as the peers are."""
+        self.unbraid.ICA()
         return self.peer("Python", work)
 
     def peer(self, name: str, work: Callable[[], Any]) -> Timing:
