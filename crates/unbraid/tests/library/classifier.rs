@@ -1,28 +1,26 @@
 //! The classifier as its users meet it, under default settings.
 
-use ndarray::{Array2, Array3, Axis, ShapeBuilder, array, s};
+use ndarray::{Array2, Array3, ShapeBuilder, s};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
-use unbraid::learn::metrics::{Scores, average_precision, reliability};
-use unbraid::learn::{
-    Balance, Classifier, Clip, Data, Fit, Kind, Labels, Matrix, Prediction, Recipe,
-};
+use unbraid::learn::metrics::Scores;
+use unbraid::learn::{Balance, Classifier, Clip, Data, Fit, Kind, Labels, Matrix, Recipe};
 use unbraid::{Column, Error, Progress, Table, Values, with_threads};
 
-fn labels(indices: impl IntoIterator<Item = usize>) -> Labels {
+pub fn labels(indices: impl IntoIterator<Item = usize>) -> Labels {
     let indices: Vec<usize> = indices.into_iter().collect();
     let names = (0..=*indices.iter().max().unwrap()).map(|class| format!("c{class}"));
     Labels::from_indices(names.collect(), indices).unwrap()
 }
 
-fn noise(rows: usize, columns: usize, seed: u64) -> Array2<f64> {
+pub fn noise(rows: usize, columns: usize, seed: u64) -> Array2<f64> {
     let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
     Array2::from_shape_simple_fn((rows, columns), || random.sample(StandardNormal))
 }
 
 /// Unit Gaussians of these sizes; class k > 0 is shifted by `gap` along column k − 1.
-fn blobs(sizes: &[usize], gap: f64, seed: u64) -> (Array2<f64>, Labels) {
+pub fn blobs(sizes: &[usize], gap: f64, seed: u64) -> (Array2<f64>, Labels) {
     let labels = labels(sizes.iter().enumerate().flat_map(|(class, &size)| vec![class; size]));
     let mut rows = noise(labels.indices().len(), sizes.len().max(4), seed);
     for (row, &class) in labels.indices().iter().enumerate().filter(|(_, class)| **class > 0) {
@@ -31,26 +29,26 @@ fn blobs(sizes: &[usize], gap: f64, seed: u64) -> (Array2<f64>, Labels) {
     (rows, labels)
 }
 
-fn fit(data: &Data, labels: &Labels) -> Fit {
+pub fn fit(data: &Data, labels: &Labels) -> Fit {
     let fit = Classifier::default().fit(data, labels, Progress::SILENT).unwrap();
     fit.model.check().unwrap();
     fit
 }
 
-fn balanced(fit: &Fit, data: &Data, truth: &Labels) -> f64 {
+pub fn balanced(fit: &Fit, data: &Data, truth: &Labels) -> f64 {
     Scores::new(truth, &fit.model.predict(data).unwrap()).balanced_accuracy
 }
 
-fn numbers(name: &str, values: impl IntoIterator<Item = f64>) -> Column {
+pub fn numbers(name: &str, values: impl IntoIterator<Item = f64>) -> Column {
     Column { name: name.into(), values: Values::Numbers(values.into_iter().collect()) }
 }
 
-fn texts<'a>(name: &str, values: impl IntoIterator<Item = &'a str>) -> Column {
+pub fn texts<'a>(name: &str, values: impl IntoIterator<Item = &'a str>) -> Column {
     let cell = |text: &str| (!text.is_empty()).then(|| text.to_owned());
     Column { name: name.into(), values: Values::Text(values.into_iter().map(cell).collect()) }
 }
 
-fn refusal<T>(result: unbraid::Result<T>) -> String {
+pub fn refusal<T>(result: unbraid::Result<T>) -> String {
     result.err().expect("this should be refused").to_string()
 }
 
@@ -102,32 +100,6 @@ fn with_three_percent_positives_decisions_are_balanced_and_probabilities_true() 
             scores.balanced_accuracy
         );
     }
-}
-
-#[test]
-fn a_class_of_two_to_five_trains_and_the_folds_adapt() {
-    for few in 2..=5 {
-        let (rows, labels) = blobs(&[200, few], 9.0, few as u64);
-        let found = Classifier::default()
-            .cross_validate(&rows.view().into(), &labels, None, 5, Progress::SILENT)
-            .unwrap();
-        let mut folds = found.folds[200..].to_vec();
-        folds.sort_unstable();
-        folds.dedup();
-        assert_eq!(folds.len(), few, "the rare examples spread over the folds");
-        assert!(found.scores.balanced_accuracy > 0.9, "{few}: {}", found.scores.balanced_accuracy);
-    }
-}
-
-#[test]
-fn a_class_of_one_trains_and_is_reported_when_it_cannot_be_tested() {
-    let (rows, labels) = blobs(&[30, 20, 1], 9.0, 0);
-    assert!(balanced(&fit(&rows.view().into(), &labels), &rows.view().into(), &labels) > 0.95);
-    let found = Classifier::default()
-        .cross_validate(&rows.view().into(), &labels, None, 3, Progress::SILENT)
-        .unwrap();
-    assert_eq!(found.scores.classes[2].recall, 0.0);
-    assert!(found.notes[0].contains("class c2"), "{:?}", found.notes);
 }
 
 #[test]
@@ -228,63 +200,6 @@ fn a_measurement_with_a_remark_in_it_stays_a_measurement() {
     let new = Table { columns: vec![numbers("level", [0.123, 8.456])] };
     assert_eq!(fit.model.predict(&Data::Table(&new)).unwrap().labels, [0, 1]);
     assert!(fit.notes[0].ends_with("missing: level"));
-}
-
-#[test]
-fn neither_copies_nor_groups_are_split_between_folds() {
-    // Sixty patients, each with a random class and ten rows. Only a leak can beat chance.
-    let (patients, patient) = (noise(60, 8, 6), |row: usize| row % 60);
-    let truth = labels((0..600).map(|row| patient(row) % 2));
-    let copies = patients.select(Axis(0), &Vec::from_iter((0..600).map(patient)));
-    let mut table = Table { columns: vec![numbers("id", (0..600).map(f64::from))] };
-    table.columns.extend(
-        copies
-            .columns()
-            .into_iter()
-            .enumerate()
-            .map(|(k, values)| numbers(&format!("x{k}"), values.to_vec())),
-    );
-    let (visits, groups) = (&copies + 0.01 * noise(600, 8, 7), labels((0..600).map(patient)));
-    let validate = |data: Data, groups| {
-        Classifier::default().cross_validate(&data, &truth, groups, 5, Progress::SILENT).unwrap()
-    };
-    for found in
-        [validate(Data::Table(&table), None), validate(visits.view().into(), Some(&groups))]
-    {
-        assert!((0..600).all(|row| found.folds[row] == found.folds[patient(row)]));
-        assert!(found.scores.balanced_accuracy < 0.68, "{}", found.scores.balanced_accuracy);
-    }
-    assert!(
-        validate(visits.view().into(), None).scores.balanced_accuracy > 0.9,
-        "without its groups, this data does leak"
-    );
-}
-
-#[test]
-fn a_fold_is_predicted_by_a_model_of_the_other_folds_alone() {
-    let (rows, truth) = blobs(&[150, 30], 2.0, 8);
-    let found = Classifier::default()
-        .cross_validate(&rows.view().into(), &truth, None, 3, Progress::SILENT)
-        .unwrap();
-    let (tested, trained): (Vec<usize>, Vec<usize>) =
-        (0..180).partition(|&row| found.folds[row] == 0);
-    assert_eq!((tested.len(), tested.iter().filter(|&&row| row >= 150).count()), (60, 10));
-    let alone = fit(
-        &rows.select(Axis(0), &trained).view().into(),
-        &labels(trained.iter().map(|&row| truth.indices()[row])),
-    );
-    let expected = alone.model.predict(&rows.select(Axis(0), &tested).view().into()).unwrap();
-    assert_eq!(found.prediction.probabilities.select(Axis(0), &tested), expected.probabilities);
-}
-
-#[test]
-fn rows_that_must_recur_are_not_taken_for_copies() {
-    let rows = Array2::from_shape_fn((200, 2), |(row, bit)| ((row >> bit) % 2) as f64);
-    let exclusive = labels((0..200).map(|row| (row ^ (row >> 1)) % 2));
-    let found = Classifier::default()
-        .cross_validate(&rows.view().into(), &exclusive, None, 5, Progress::SILENT)
-        .unwrap();
-    assert_eq!(found.scores.balanced_accuracy, 1.0);
 }
 
 #[test]
@@ -452,35 +367,6 @@ fn bad_input_and_divergence_are_errors() {
 }
 
 #[test]
-fn labels_are_read_as_people_type_them() {
-    let read = |cells: &[&str]| Labels::new(&texts("", cells.iter().copied()).values);
-    let found = read(&["yes", "No", "Yes ", "yes", "10", "9", "a", "A"]).unwrap();
-    assert_eq!(found.names(), ["9", "10", "A", "a", "No", "yes"]);
-    assert_eq!(found.indices(), [5, 4, 5, 5, 1, 0, 3, 2]);
-    assert!(refusal(read(&["yes", ""])).starts_with("row 2 has no value"));
-    let classes = ["0.0".to_owned(), "1.0".to_owned()];
-    assert_eq!(
-        Labels::new(&Values::Numbers(vec![1.0])).unwrap().among(&classes).unwrap().indices(),
-        [1]
-    );
-}
-
-#[test]
-fn scores_match_values_worked_by_hand() {
-    let shares = array![0.9, 0.8, 0.8, 0.3, 0.1];
-    let probabilities = ndarray::stack![Axis(1), 1.0 - &shares, shares];
-    let truth = labels([1, 0, 1, 0, 0]);
-    let scores = Scores::new(&truth, &Prediction { labels: vec![1, 1, 1, 0, 0], probabilities });
-    assert_eq!(scores.confusion, [[2, 1], [0, 2]]);
-    let (rare, near) = (&scores.classes[1], |a: f64, b: f64| (a - b).abs() < 1e-12);
-    assert!(near(scores.balanced_accuracy, 5.0 / 6.0) && near(rare.precision, 2.0 / 3.0));
-    assert!(near(scores.average_precision, (1.0 + 2.0 / 3.0) / 2.0));
-    assert!(average_precision(&[false; 5], shares.view()).is_nan());
-    let (expected, observed) = reliability(&truth.members(1), shares.view(), 1)[0];
-    assert!(near(expected, 0.58) && near(observed, 0.4));
-}
-
-#[test]
 fn variation_is_given_up_where_it_hides_the_classes() {
     // Steady tones 3% apart, which a change of vocal tract would confuse.
     let tones = |seed: u64| -> Vec<Clip> {
@@ -497,12 +383,4 @@ fn variation_is_given_up_where_it_hides_the_classes() {
     assert_eq!(balanced(&fit, &Data::Clips(&tones(1)), &truth), 1.0);
     let last = fit.history[0].last().unwrap();
     assert!(last.errors.iter().all(|&error| error < 0.02), "{last:?}");
-}
-
-#[test]
-fn an_accent_typed_either_way_is_one_class() {
-    let texts = ["caf\u{e9}", "cafe\u{301}", "tea", "caf\u{e9}"].map(|text| Some(text.to_owned()));
-    let labels =
-        unbraid::learn::Labels::new(&unbraid::Values::Text(texts.to_vec().into())).unwrap();
-    assert_eq!(labels.names(), ["caf\u{e9}", "tea"]);
 }

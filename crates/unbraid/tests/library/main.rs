@@ -3,5 +3,7 @@
 mod classifier;
 mod features;
 mod ica;
+mod labels;
 mod mixtures;
 mod online;
+mod validation;
