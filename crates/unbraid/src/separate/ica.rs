@@ -138,7 +138,9 @@ impl Ica {
             data.ncols(),
             OnlineSettings { components: Some(count), learning_rate: None, seed: self.seed },
         )?;
-        self.rate.into_iter().for_each(|rate| online.set_sampling_rate(rate));
+        if let Some(rate) = self.rate {
+            online.set_sampling_rate(rate);
+        }
         for chunk in data.axis_chunks_iter(Axis(0), 16_384) {
             online.process(chunk)?;
             progress.report("learning", online.samples_seen() as usize, data.nrows())?;

@@ -53,7 +53,9 @@ impl Stream {
     /// Puts a filter for this band in front. One that is there already keeps its state. The
     /// rate also tells a new stream [what counts as drift](Online::set_sampling_rate).
     pub fn filtered(mut self, band: Option<Band>, rate: Option<f64>) -> Result<Self> {
-        rate.into_iter().for_each(|rate| self.online.set_sampling_rate(rate));
+        if let Some(rate) = rate {
+            self.online.set_sampling_rate(rate);
+        }
         if let Some(band) =
             band.filter(|&band| self.filter.as_ref().is_none_or(|filter| filter.band() != band))
         {

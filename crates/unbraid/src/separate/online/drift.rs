@@ -5,10 +5,10 @@ use ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis};
 use serde::{Deserialize, Serialize};
 
 use crate::kernel::linalg::{values, values_mut};
-use crate::separate::prepare::{Prepared, rounding_noise};
+use crate::separate::prepare::{LOWEST_RATE, Prepared, rounding_noise};
 
 /// The rates at which drift is looked for: faster data is sound.
-const RATES: std::ops::Range<f64> = 50.0..8_000.0;
+const RATES: std::ops::Range<f64> = LOWEST_RATE..8_000.0;
 /// The seconds in which it is looked for.
 const OPENING: f64 = 24.0;
 /// Frames a second that are learned from. With more, a hop would be shorter than a blink, and every

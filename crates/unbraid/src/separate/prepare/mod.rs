@@ -21,7 +21,7 @@ use crate::{Error, Result};
 use selection::{Selection, gaps, missing_spans};
 pub use silence::HELD;
 use silence::silent_spans;
-pub use survey::BLINK_WIDTH;
+pub use survey::{BLINK_WIDTH, LOWEST_RATE};
 use survey::{Survey, is_smooth_pulse};
 pub use whitening::{Whitening, column, rounding_noise};
 

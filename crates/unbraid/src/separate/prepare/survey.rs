@@ -24,7 +24,7 @@ pub const BLINK_WIDTH: Range<f64> = 0.06..0.5;
 const BLINK_RISE: f64 = 0.025;
 /// The cut-off for drift, in Hz, and the lowest sampling rate that it suits.
 const DRIFT_CUTOFF: f64 = 0.5;
-const LOWEST_RATE: f64 = 50.0;
+pub const LOWEST_RATE: f64 = 50.0;
 
 /// The sum and the sum of squares of every window of every channel.
 pub struct Survey {
